@@ -1,0 +1,63 @@
+"""The header spellings that are understood for each column."""
+
+import re
+import unicodedata
+from functools import cache
+
+from ..schema import TABLES
+
+_ID_ENDINGS = ("", "id", "no", "nr", "num", "number", "key", "code", "ref", "uuid", "idx")
+_NAME_ENDINGS = ("name", "title", "email")
+_ID_STEMS = {
+    "user": "user customer client buyer shopper member account visitor reviewer",
+    "item": "item product sku article asin isbn goods movie film artist book track song business",
+    "friend": "friend trustee followee followed following receiver recipient invitee "
+    "touser targetuser frienduser sharedwith tocustomer",
+    "group": "group groupbuy team hyperedge",
+}
+# Names of the user in tables that also have a friend.
+_SENDER = "truster trustor follower sender sharer inviter referrer fromuser sourceuser sharedby "
+_SENDER += "fromcustomer"
+_EVENTS = "order purchase invoice transaction event review rating share"
+_PLAIN = {
+    "user": "uid custid",
+    "item": "iid stockcode variantsku lineitemsku",
+    "rating": "rating ratings stars starrating userrating reviewrating reviewscore ratingvalue",
+    "weight": "weight trust trustvalue strength",
+    "time": "time timestamp date datetime ts unixtime unixtimestamp unixreviewtime createdat "
+    "orderedat purchasedat sharedat ratedat",
+    "kind": "kind sharekind sharetype groupkind grouptype",
+}
+_WEAK = {
+    "user": "email",
+    "item": "variantid lineitemname",
+    "rating": "overall",
+    "time": "created createdon createddate since",
+    "kind": "type",
+}
+_WEAK_LINK_ENDS = {"user": "source src from", "friend": "target dst to"}
+
+
+def simplify(header: str) -> str:
+    """A header without case, punctuation, a unit in brackets or a RecBole type."""
+    header = unicodedata.normalize("NFKC", header).casefold().strip()
+    return re.sub(r":(token|float)$|(?<=\w)\s*\(\w+\)$|[\W_]", "", header)
+
+
+def _joined(stems: str, endings: tuple[str, ...]) -> set[str]:
+    return {stem + ending for stem in stems.split() for ending in endings}
+
+
+@cache
+def spellings(kind: str, column: str) -> tuple[set[str], set[str]]:
+    """Simplified headers that mean `column`, and those that do only when none of these is there."""
+    stems = _ID_STEMS.get(column, "")
+    weak = set(_WEAK.get(column, "").split())
+    if "friend" in TABLES[kind].required:
+        stems += f" {_SENDER}" if column == "user" else ""
+        weak |= _joined(_WEAK_LINK_ENDS.get(column, ""), _ID_ENDINGS)
+    strong = _joined(stems, _ID_ENDINGS) | {f"id{stem}" for stem in stems.split()}
+    strong |= set(_PLAIN.get(column, "").split())
+    if column == "time":
+        strong |= _joined(_EVENTS, ("date", "time", "timestamp", "datetime"))
+    return strong, weak | _joined(stems, _NAME_ENDINGS)

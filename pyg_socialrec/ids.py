@@ -65,7 +65,8 @@ class IdColumn:
     @classmethod
     def _from_objects(cls, values: Iterable[Any]) -> IdColumn:
         seen: dict[str, int] = {}
-        codes, integer = [], []
+        codes: list[int] = []
+        integer: list[bool] = []
         for row, value in enumerate(values):
             codes.append(seen.setdefault(_text(value, row), len(seen)))
             if len(seen) > len(integer):

@@ -6,6 +6,7 @@ import uuid
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import urlopen
 
@@ -60,6 +61,8 @@ def download(file: RemoteFile, folder: Path) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except (OSError, HTTPException) as error:
+        if isinstance(error, HTTPError):
+            error.close()
         raise InputError(
             f"could not download {file.name} ({error}). "
             f"Get it from {file.url} and save it as {target}"

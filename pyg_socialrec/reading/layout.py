@@ -13,11 +13,14 @@ from . import limits
 from .naming import Naming, listing
 from .options import ReadOptions, advice
 from .source import LineError, check_size
+from .spellings import EVERYDAY_WORDS
 
 SPACE = " "
 _SEPARATORS = ("\t", ",", ";", "|", "::")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACE}
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+_DIGIT = re.compile(r"\d")
+_ROWS_TO_TELL_CODES = 5
 
 
 class Record(NamedTuple):
@@ -72,14 +75,19 @@ def find_separator(data: bytes, naming: Naming, options: ReadOptions) -> str:
         except InputError as error:
             failures.append(error)
     evenness = {separator: _evenness(rows) for separator, rows in samples.items()}
-    headed = [
-        separator
+    header_widths = {
+        separator: len(row.cells)
         for separator, rows in samples.items()
-        if any(naming.is_complete_header(row.cells) for row in rows if len(row.cells) > 1)
-        and evenness[separator]
-    ]
-    if headed:
-        return max(headed, key=lambda separator: (separator != SPACE, evenness[separator]))
+        for row in reversed(rows)
+        if naming.is_complete_header(row.cells)
+    }
+    splitting = [mark for mark in _SEPARATORS if header_widths.get(mark, 0) > 1]
+    if splitting:
+        return max(splitting, key=evenness.__getitem__)
+    if "," in header_widths:  # A lone column, whose header and ids may hold spaces.
+        return ","
+    if header_widths.get(SPACE, 0) > 1:
+        return SPACE
 
     best = max(evenness.get(separator, 0) for separator in _SEPARATORS)
     rivals = [separator for separator in _SEPARATORS if best and evenness.get(separator) == best]
@@ -123,6 +131,9 @@ def find_header(rows: list[Record], naming: Naming, options: ReadOptions) -> int
                 return at
             if len(naming.required) > 1:
                 raise LineError(row.line, "this looks like a header, but there is data above it")
+            # Above a lone column, only a blank line tells a title from an id.
+            if row.line > rows[at - 1].last_line + 1:
+                return at
     if options.header == "no":
         return None
 
@@ -130,7 +141,9 @@ def find_header(rows: list[Record], naming: Naming, options: ReadOptions) -> int
     filled = (sum(cell is not None for cell in _shape(row)) for row in rows)
     at = next((at for at, count in enumerate(filled) if count >= min(width, 2)), 0)
     first, rest = rows[at], rows[at + 1 :]
-    if options.header == "yes" or naming.recognised(first.cells):
+    names = [cell for cell in first.cells if cell.strip().lower() not in EVERYDAY_WORDS]
+    like_the_rest = any(_shape(first)) and any(_shape(first) == _shape(row) for row in rest)
+    if options.header == "yes" or (naming.recognised(names) and not like_the_rest):
         return at
     if _is_words_above_numbers(first, rest):
         raise LineError(
@@ -143,7 +156,13 @@ def find_header(rows: list[Record], naming: Naming, options: ReadOptions) -> int
 
 
 def _is_words_above_numbers(first: Record, rest: list[Record]) -> bool:
-    top = _shape(first)
-    below = [_shape(row) for row in rest if len(row.cells) == len(top)]
-    columns = zip(top, zip(*below, strict=True), strict=False)
-    return not any(top) and any(word is False and all(column) for word, column in columns)
+    """Whether a row of words tops a column of numbers, or a longer one of codes such as C-17."""
+    if any(_shape(first)):
+        return False
+    below = [row.cells for row in rest if len(row.cells) == len(first.cells)]
+    for word, column in zip(first.cells, zip(*below, strict=True), strict=False):
+        numbers = all(_NUMBER_OR_DATE.fullmatch(cell.strip()) for cell in column)
+        codes = len(column) >= _ROWS_TO_TELL_CODES and all(map(_DIGIT.search, column))
+        if word.strip() and (numbers or (codes and not _DIGIT.search("".join(first.cells)))):
+            return True
+    return False

@@ -8,9 +8,11 @@ from ..schema import TABLES
 
 _ID_ENDINGS = ("", "id", "no", "nr", "num", "number", "key", "code", "ref", "uuid", "idx")
 _NAME_ENDINGS = ("name", "title", "email")
+# Things that are as likely to be an id as to name a column.
+EVERYDAY_WORDS = ("movie", "film", "artist", "book", "track", "song", "business", "goods")
 _ID_STEMS = {
     "user": "user customer client buyer shopper member account visitor reviewer",
-    "item": "item product sku article asin isbn goods movie film artist book track song business",
+    "item": "item product sku article asin isbn " + " ".join(EVERYDAY_WORDS),
     "friend": "friend trustee followee followed following receiver recipient invitee "
     "touser targetuser frienduser sharedwith tocustomer",
     "group": "group groupbuy team hyperedge",
@@ -41,7 +43,7 @@ _WEAK_LINK_ENDS = {"user": "source src from", "friend": "target dst to"}
 def simplify(header: str) -> str:
     """A header without case, punctuation, a unit in brackets or a RecBole type."""
     header = unicodedata.normalize("NFKC", header).casefold().strip()
-    return re.sub(r":(token|float)$|(?<=\w)\s*\(\w+\)$|[\W_]", "", header)
+    return re.sub(r":(token|float)$|(?<=\w)\s*\([^()]*\)$|[\W_]", "", header)
 
 
 def _joined(stems: str, endings: tuple[str, ...]) -> set[str]:

@@ -27,6 +27,12 @@ _UNKNOWN_KIND = "unknown"
 # Unnamed numbers from here on are dates such as 20240131, or Unix times.
 _TIME_LIKE = 1e7
 _USUAL_TOP_RATING = 100
+_DOUBTFUL_IDS = {
+    r"^(\d+\.(0+|\d+[eE]\+\d+)|\d{1,3}([,. \x{a0}\x{202f}]\d{3})+)$": (
+        "look like numbers that an export reformatted; as text they match no integer"
+    ),
+    r"[\x{300}-\x{36f}]": "have accents as separate characters, and match only ids written so",
+}
 _DEFAULT_OPTIONS = ReadOptions()
 
 
@@ -169,10 +175,7 @@ def _read_ids(values: Any, column: str, notes: list[str]) -> IdColumn:
     if too_long.any():
         row = int(np.argmax(too_long[ids.codes]))
         raise RowError(row, f"the id exceeds the limit of {limits.MAX_ID_BYTES:,} bytes")
-    floats = matches(ids.labels, r"^\d+\.(0+|\d+[eE]\+\d+)$")
-    if floats.any():
-        notes.append(
-            f"{floats.sum():,} {column} id(s) such as {ids.labels[np.argmax(floats)].as_py()!r} "
-            "look like numbers that an export reformatted; as text they match no integer"
-        )
+    for pattern, doubt in _DOUBTFUL_IDS.items():
+        if found := ids.labels.filter(matches(ids.labels, pattern)):
+            notes.append(f"{len(found):,} {column} id(s) such as {found[0].as_py()!r} {doubt}")
     return ids

@@ -103,7 +103,7 @@ class TextSource(Source):
             padding = (b"  ", b"\t", b" \n", b" \r", b"\n ", b"\r ")
             plain = data.strip(b" ") == data and not any(gap in data for gap in padding)
         else:
-            spaced_quote = b'"' in data and f'{separator} "'.encode() in data.replace(b"  ", b" ")
+            spaced_quote = b'"' in data and re.search(re.escape(separator.encode()) + b' +"', data)
             plain = len(separator.encode()) == 1 and not spaced_quote
         if plain:
             start = sum(len(line.encode()) for line in islice(lines(data), self._lines_above))

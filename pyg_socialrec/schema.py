@@ -20,6 +20,8 @@ TABLES = {
     "items": Columns(("item",)),
 }
 
+SPLITS = ("random", "per-user", "leave-one-out", "time", "none")
+
 USER = "user"
 ITEM = "item"
 HYPEREDGE = "hyperedge"
@@ -30,5 +32,4 @@ TRUSTS = (USER, "trusts", USER)
 USER_IN = (USER, "in", HYPEREDGE)
 ITEM_IN = (ITEM, "in", HYPEREDGE)
 SUPPORTS = (HYPEREDGE, "supports", RELATION)
-# Both directions of each relation; the attribute `relation` names each edge's relation node.
-RELATED = (USER, "related", USER)
+JOINS = (USER, "joins", RELATION)

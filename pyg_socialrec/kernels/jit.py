@@ -1,0 +1,13 @@
+"""The compiler settings that all kernels share."""
+
+from numba import njit
+
+# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
+serial = njit(**_OPTIONS)
+parallel = njit(parallel=True, **_OPTIONS)

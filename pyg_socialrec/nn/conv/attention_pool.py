@@ -1,0 +1,59 @@
+"""The attention sum that GraphRec's three aggregators share."""
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn.inits import reset
+from torch_geometric.typing import Adj, OptTensor, PairTensor
+
+from ...ops import Adjacency, edge_score, leave_one_out, segment_softmax
+from .base import WeightedSumConv
+
+
+class AttentionPoolConv(WeightedSumConv):
+    r"""Base of layers that compute
+
+    .. math::
+        \mathrm{ReLU}\Big(\mathbf{W} \sum_{j \in \mathcal{N}(i)} \mathrm{softmax}_j\big(
+        \mathbf{w}_2^\top \mathrm{ReLU}(\mathbf{W}_1 [\mathbf{v}_j \,\Vert\, \mathbf{x}_i]
+        + \mathbf{b}_1)\big) \, \mathbf{v}_j + \mathbf{b}\Big)
+
+    The paper's :math:`b_2` cancels in the softmax, so it is no parameter here.
+    """
+
+    def __init__(self, value_channels: int, query_channels: int, channels: int, prior: bool):
+        super().__init__()
+        self.att_value = nn.Linear(value_channels, channels, bias=False)
+        self.att_query = nn.Linear(query_channels, channels)
+        self.att_out = nn.Linear(channels, 1, bias=False)
+        self.lin = nn.Linear(value_channels, channels)
+        self.prior = nn.Parameter(torch.zeros(())) if prior else None
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for child in self.children():
+            reset(child)
+        if self.prior is not None:
+            nn.init.zeros_(self.prior)
+
+    def pool(
+        self,
+        value: Tensor,
+        query: OptTensor,
+        edge_index: Adj,
+        view: Adjacency,
+        hide: OptTensor = None,
+    ) -> tuple[Tensor | PairTensor, Tensor]:
+        """The output per target (paired with that per hidden edge), and the attention weights."""
+        if query is None:
+            raise ValueError("attention needs the targets' features: pass x as a pair")
+        logit = edge_score(
+            self.att_value(value), self.att_query(query), self.att_out.weight[0], view
+        )
+        logit = logit.to(torch.promote_types(logit.dtype, torch.float32))
+        alpha = segment_softmax(logit, view, self.prior)
+        whole = self.weighted_sum(value, edge_index, view, alpha)
+        out = self.lin(whole).relu_()
+        if hide is None:
+            return out, alpha
+        without = leave_one_out(whole, value, logit, view, hide, self.prior)
+        return (out, self.lin(without).relu_()), alpha

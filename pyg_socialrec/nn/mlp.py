@@ -1,0 +1,36 @@
+"""The perceptron that GraphRec applies to two concatenated vectors."""
+
+from torch import Tensor, nn
+from torch_geometric.nn.inits import reset
+
+
+class PairMLP(nn.Module):
+    r""":math:`\mathrm{MLP}([\mathbf{a} \,\Vert\, \mathbf{b}])`, with ReLU between its layers.
+
+    The first layer is kept as two halves, :attr:`left` and :attr:`right`. When many pairs are
+    made of few vectors, apply each half once per vector and give their sums to :meth:`finish`.
+    """
+
+    def __init__(
+        self, in_channels: tuple[int, int], channels: int, out_channels: int, depth: int = 3
+    ) -> None:
+        super().__init__()
+        if depth < 1:
+            raise ValueError(f"depth must be at least 1, not {depth}")
+        widths = [channels] * (depth - 1) + [out_channels]
+        self.left = nn.Linear(in_channels[0], widths[0], bias=False)
+        self.right = nn.Linear(in_channels[1], widths[0])
+        self.rest = nn.ModuleList(map(nn.Linear, widths[:-1], widths[1:]))
+
+    def reset_parameters(self) -> None:
+        for layer in (self.left, self.right, *self.rest):
+            reset(layer)
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.finish(self.left(a) + self.right(b))
+
+    def finish(self, first: Tensor) -> Tensor:
+        """The layers after the first. Overwrites `first`."""
+        for layer in self.rest:
+            first = layer(first.relu_())
+        return first

@@ -1,0 +1,168 @@
+"""One view of a bipartite graph, whichever of PyG's formats it came in."""
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary, WeakIdRef
+from torch_geometric import EdgeIndex
+from torch_geometric.typing import Adj
+from torch_geometric.utils import is_sparse, to_edge_index
+
+from ..kernels import edges as kernels
+from .backend import launch
+
+Result = TypeVar("Result")
+Sizes = tuple[int | None, int | None]
+
+
+class Grouping(NamedTuple):
+    """Edges listed node by node, with each one's other end and its position in the graph."""
+
+    ptr: Tensor
+    other: Tensor
+    edge: Tensor
+
+
+class Adjacency:
+    """Edges `source[e] → target[e]`. Each grouping is built when it is first needed."""
+
+    def __init__(self, source: Tensor, target: Tensor, size: tuple[int, int]) -> None:
+        self.source, self.target = source.long().contiguous(), target.long().contiguous()
+        self.size = size
+        self._mean_weights: dict[torch.dtype, Tensor] = {}
+        if source.shape != target.shape:
+            raise ValueError(f"{len(source)} sources do not match {len(target)} targets")
+        # The kernels do not check bounds. On other devices torch does.
+        if source.is_cpu and len(source) and not torch.compiler.is_compiling():
+            for name, index, count in zip(
+                ("source", "target"), (source, target), size, strict=True
+            ):
+                low, high = (int(end) for end in index.aminmax())
+                if low < 0 or high >= count:
+                    wrong = low if low < 0 else high
+                    raise IndexError(f"an edge has {name} {wrong}, but there are {count} nodes")
+
+    @staticmethod
+    def of(edge_index: Adj, size: Sizes) -> "Adjacency":
+        """The view of `edge_index`. A size that is `None` is taken from the graph itself."""
+        return _view(edge_index, *size)
+
+    def edge_index(self) -> Tensor:
+        return torch.stack([self.source, self.target])
+
+    @cached_property
+    def reversed(self) -> "Adjacency":
+        return Adjacency(self.target, self.source, (self.size[1], self.size[0]))
+
+    @cached_property
+    def by_target(self) -> Grouping:
+        return _group(self.target, self.source, self.size[1])
+
+    @cached_property
+    def by_source(self) -> Grouping:
+        return _group(self.source, self.target, self.size[0])
+
+    @cached_property
+    def in_degree(self) -> Tensor:
+        return self.by_target.ptr.diff()
+
+    @cached_property
+    def isolated(self) -> Tensor | None:
+        """A column that marks the targets without edges, or `None` if there are known to be none."""
+        marks = (self.in_degree == 0).unsqueeze(1)
+        return marks if torch.compiler.is_compiling() or marks.any() else None
+
+    def mean_weight(self, dtype: torch.dtype) -> Tensor:
+        """The weights that make each target's sum a mean."""
+        if dtype not in self._mean_weights:
+            with torch.inference_mode(False):
+                self._mean_weights[dtype] = (1 / self.in_degree.double())[self.target].to(dtype)
+        return self._mean_weights[dtype]
+
+    def sum_by_target(self, value: Tensor) -> Tensor:
+        """The sum of one number per edge, for each target."""
+        return value.new_zeros(self.size[1]).scatter_add(0, self.target, value)
+
+
+def _group(node: Tensor, other: Tensor, num_nodes: int) -> Grouping:
+    if node.is_cpu and not torch.compiler.is_compiling():
+        return Grouping(*map(torch.from_numpy, launch(kernels.group, node, other, num_nodes)))
+    ordered, edge = node.sort(stable=True)
+    ptr = torch.searchsorted(ordered, torch.arange(num_nodes + 1, device=node.device))
+    return Grouping(ptr, other[edge], edge)
+
+
+def is_fused(edge_index: Adj) -> bool:
+    """Whether `MessagePassing` sends this format down the fused path."""
+    if isinstance(edge_index, EdgeIndex):
+        return edge_index.is_sorted_by_col
+    return is_sparse(edge_index)
+
+
+def as_edge_index(source: Tensor, target: Tensor, size: tuple[int, int], fused: bool) -> Tensor:
+    """Edges that are already sorted by target, in the format of the fused or the plain path."""
+    index = torch.stack([source, target])
+    return EdgeIndex(index, sparse_size=size, sort_order="col") if fused else index
+
+
+def per_graph(derive: Callable[..., Result]) -> Callable[..., Result]:
+    """Remember `derive(graph, ...)` while the graph lives and the same arguments come again.
+
+    Only the formats of the fused path are remembered: like PyG, we take their indices to be
+    constant. The result must not refer to the graph, or neither is ever freed.
+    """
+    memory = WeakIdKeyDictionary()
+
+    def identity(argument: Any) -> Any:
+        if argument is None or isinstance(argument, int):
+            return argument
+        is_plain = type(argument) is Tensor and not argument.is_inference()
+        return WeakIdRef(argument), argument._version if is_plain else None
+
+    @wraps(derive)
+    def remembered(graph: Adj, *arguments: Any) -> Result:
+        if torch.compiler.is_compiling() or not is_fused(graph):
+            return derive(graph, *arguments)
+        key = [identity(argument) for argument in arguments]
+        last = memory.get(graph)
+        if last is None or last[0] != key:
+            with torch.inference_mode(False):  # A later call may need gradients.
+                last = memory[graph] = key, derive(graph, *arguments)
+        return last[1]
+
+    return remembered
+
+
+@per_graph
+def _view(edge_index: Adj, num_sources: int | None, num_targets: int | None) -> Adjacency:
+    own: Sizes = (None, None)
+    if isinstance(edge_index, EdgeIndex):
+        own = edge_index.sparse_size()
+        source, target = edge_index.as_tensor()
+    elif is_sparse(edge_index):  # These are transposed, by PyG's convention.
+        own = edge_index.size(1), edge_index.size(0)
+        target, source = to_edge_index(edge_index)[0].clone()
+    else:
+        source, target = edge_index
+
+    def count(given: int | None, stated: int | None, index: Tensor) -> int:
+        if given is not None and stated is not None and given != stated:
+            raise ValueError(f"the graph is made for {stated} nodes where {given} were given")
+        if given is not None or stated is not None:
+            return given or stated or 0
+        return int(index.max()) + 1 if len(index) else 0
+
+    size = count(num_sources, own[0], source), count(num_targets, own[1], target)
+    return Adjacency(source, target, size)
+
+
+@per_graph
+def reverse(edge_index: Tensor, num_sources: int, num_targets: int) -> tuple[Tensor, Tensor]:
+    """The reversed edges, sorted by their new target, and the old position of each."""
+    view = Adjacency.of(edge_index, (num_sources, num_targets))
+    _, source, edge = view.by_source
+    size = num_targets, num_sources
+    return as_edge_index(source, view.source[edge], size, is_fused(edge_index)), edge

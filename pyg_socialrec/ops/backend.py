@@ -1,0 +1,35 @@
+"""When and how torch tensors go to the compiled CPU kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import torch
+from torch import Tensor
+
+_FLOATS = (torch.float32, torch.float64)
+
+
+def has_kernel(*tensors: Tensor) -> bool:
+    """Whether the kernels take these tensors. Otherwise callers use plain torch."""
+    dtype = tensors[0].dtype
+    return (
+        dtype in _FLOATS
+        and all(tensor.is_cpu and tensor.dtype == dtype for tensor in tensors)
+        and not torch.compiler.is_compiling()
+    )
+
+
+def num_threads() -> int:
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def launch(kernel: Callable[..., Any], *arguments: Tensor | int) -> Any:
+    """Run a kernel on torch's number of threads. Output tensors must be contiguous."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(num_threads())
+    if torch.get_num_threads() != threads:  # Starting Numba's pool resets OpenMP's count.
+        torch.set_num_threads(threads)
+    return kernel(
+        *(a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments)
+    )

@@ -1,0 +1,135 @@
+"""Tables as a PyG graph."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch_geometric import EdgeIndex
+from torch_geometric.data import Dataset, HeteroData
+
+from .errors import InputError
+from .kernels.edges import group
+from .schema import (
+    HYPEREDGE,
+    INTERACTS,
+    ITEM,
+    ITEM_IN,
+    JOINS,
+    RELATION,
+    SUPPORTS,
+    TRUSTS,
+    USER,
+    USER_IN,
+)
+from .tables import Tables, assemble, split_tables
+from .tables.assembly import Source
+from .tables.hypergraph import NO_ITEM, hypergraph_of, relations_of
+
+
+class SocialData(HeteroData):
+    """The graph of a shop: users, items, hyperedges and relations are its node types.
+
+    ========================================  ==================================================
+    ``user, interacts, item``                 with ``rating`` and ``time``, if given
+    ``user, trusts, user``                    the friends table, with ``weight``
+    ``user, in, hyperedge``                   members of a share, a group or a friend pair
+    ``item, in, hyperedge``                   its item; a friend pair has none
+    ``hyperedge, supports, relation``         the pairs of users within it
+    ``user, joins, relation``                 the two users of each pair
+    ========================================  ==================================================
+
+    Hyperedges have ``kind`` (an index into ``tables.kinds``, -1 for a friend pair), ``time`` and
+    ``rating`` (NaN if unknown) and, if any differs from 1, ``weight``. Every ``edge_index`` is an
+    ``EdgeIndex`` sorted by column, so layers take their fused path. Held-out rows, and events that
+    would reveal them, are never in the graph.
+
+    :func:`~pyg_socialrec.fit` reads :attr:`tables`, so changes to the graph do not reach it.
+    """
+
+    @classmethod
+    def from_tables(cls, interactions: Source, **tables: Any) -> "SocialData":
+        """Read tables, each a path or a DataFrame, with ids of any kind.
+
+        Args:
+            interactions: `user, item`, then optionally `rating` and `time`. Of a repeated pair
+                the latest row counts, and without times the last.
+            val, test: Held-out interactions.
+            shares: `user, friend, item`, then optionally `time`, `kind` and `rating`.
+            groups: `group, user, item`, one row per member, then optionally as shares.
+            friends: `user, friend`, then optionally `weight` and `time`. The user trusts the friend.
+            users, items: Ids that exist even if no row names them.
+            columns: Names the columns of the interaction tables, as in `"user,item,_,rating"` or
+                `{"user": "Customer No"}`. `share_columns`, `group_columns` and `friend_columns`
+                do the same for the social tables.
+            options: A `ReadOptions`, to settle what a file leaves ambiguous.
+            split: The protocol that `fit` uses when it is given none.
+            notes: Sentences to add to the report of a run.
+        """
+        return cls.of(assemble(interactions, **tables))
+
+    @classmethod
+    def of(cls, tables: Tables, hypergraph: bool = True) -> "SocialData":
+        """The graph of tables that are already indexed."""
+        data = cls()
+        data._tables = tables
+        tables = tables.without_leaks()
+        data[USER].num_nodes, data[ITEM].num_nodes = len(tables.users), len(tables.items)
+        rows, links = tables.interactions, tables.friends
+        numbers = {name: rows[name].to_numpy() for name in ("rating", "time") if name in rows}
+        data._connect(INTERACTS, rows["user"].to_numpy(), rows["item"].to_numpy(), **numbers)
+        weight = links["weight"].to_numpy()
+        data._connect(TRUSTS, links["user"].to_numpy(), links["friend"].to_numpy(), weight=weight)
+        if hypergraph:
+            data._add_hypergraph(tables)
+        return data
+
+    @property
+    def tables(self) -> Tables:
+        """The indexed tables behind the graph, with their id maps and held-out rows."""
+        return self._tables
+
+    def split(
+        self, protocol: str | None = None, seed: int = 0, holdout: float = 0.1
+    ) -> "SocialData":
+        """The training graph of a split. Its held-out rows are `tables.val` and `tables.test`."""
+        return self.of(split_tables(self.tables, protocol, seed, holdout).training)
+
+    def _add_hypergraph(self, tables: Tables) -> None:
+        hyperedges, members = hypergraph_of(tables.events, tables.friends)
+        supports, joins = relations_of(members)
+        self[HYPEREDGE].num_nodes, self[RELATION].num_nodes = len(hyperedges), joins.shape[1] // 2
+        weighted = (hyperedges["weight"] != 1).any()
+        for name in ("kind", "time", "rating", *(["weight"] if weighted else [])):
+            self[HYPEREDGE][name] = _tensor(name, hyperedges[name].to_numpy())
+        item = hyperedges["item"].to_numpy()
+        self._connect(USER_IN, *members)
+        self._connect(ITEM_IN, item[item != NO_ITEM], np.flatnonzero(item != NO_ITEM))
+        self._connect(SUPPORTS, *supports)
+        self._connect(JOINS, *joins)
+
+    def _connect(
+        self, edge_type: tuple[str, str, str], source: NDArray, target: NDArray, **numbers: NDArray
+    ) -> None:
+        size = self[edge_type[0]].num_nodes, self[edge_type[2]].num_nodes
+        _, source, order = group(np.array(target), np.array(source), size[1])
+        index = torch.from_numpy(np.stack([source, target[order]]))
+        self[edge_type].edge_index = EdgeIndex(index, sparse_size=size, sort_order="col")
+        for name, values in numbers.items():
+            self[edge_type][name] = _tensor(name, values[order])
+
+
+def tables_of(data: SocialData | Tables | Dataset) -> Tables:
+    """The tables behind a graph, or behind a dataset's graph."""
+    data = data[0] if isinstance(data, Dataset) else data
+    tables = data if isinstance(data, Tables) else getattr(data, "_tables", None)
+    if not isinstance(tables, Tables):
+        raise InputError(
+            f"data must come from SocialData.from_tables or a dataset, not be a {type(data).__name__}"
+        )
+    return tables
+
+
+def _tensor(name: str, values: NDArray) -> torch.Tensor:
+    """A copy of a column. Times need float64: float32 would round them to minutes."""
+    return torch.tensor(values, dtype=torch.float32 if name in ("rating", "weight") else None)

@@ -1,0 +1,30 @@
+"""The outcome of one evaluation."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Metrics under one protocol. `evaluation["ndcg@10"]` reads one.
+
+    Attributes:
+        protocol: "full ranking", "N sampled negatives" or "rating prediction".
+        metrics: Each metric by name.
+        counts: The rows and users evaluated, and the rows that were special in some way.
+        per_user: By user index: ranking metrics, or a user's `rows`, `squared_error` and
+            `absolute_error`.
+    """
+
+    protocol: str
+    metrics: dict[str, float]
+    counts: dict[str, int]
+    per_user: pd.DataFrame = field(repr=False, compare=False)
+
+    def __getitem__(self, metric: str) -> float:
+        return self.metrics[metric]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"protocol": self.protocol, "metrics": self.metrics, "counts": self.counts}

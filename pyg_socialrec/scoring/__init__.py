@@ -1,0 +1,16 @@
+"""From a fitted model's arrays to scores and lists, by index. Importing this loads no torch."""
+
+from .ranker import Ranker
+from .scorers import BiasScorer, DotScorer, ItemItemScorer, RatingScorer, Scorer, popularity
+from .topk import TopK
+
+__all__ = [
+    "BiasScorer",
+    "DotScorer",
+    "ItemItemScorer",
+    "Ranker",
+    "RatingScorer",
+    "Scorer",
+    "TopK",
+    "popularity",
+]

@@ -1,0 +1,135 @@
+"""What is left of a model once it has propagated: arrays that give scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.scores import paired_dot, summed_rows, summed_weights
+
+Items = slice | NDArray
+
+
+@dataclass(eq=False)
+class Scorer(ABC):
+    """Scores pairs of a user and an item. Its array fields are all that needs saving."""
+
+    # Users per tile, and scores per tile: together they should fit a core's cache.
+    tile_users: ClassVar[int] = 256
+    tile_size: ClassVar[int] = 1 << 17
+    # Whether `tiles` runs on one thread, so that several may run at once.
+    single_threaded: ClassVar[bool] = True
+
+    @property
+    @abstractmethod
+    def size(self) -> tuple[int, int]:
+        """The numbers of users and items."""
+
+    @abstractmethod
+    def pairs(self, users: NDArray, items: NDArray) -> NDArray:
+        """The score of each pair, as float32."""
+
+    @abstractmethod
+    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
+        """The users' scores for each run of items in turn. A tile may overwrite the last one."""
+
+    @property
+    def floor(self) -> float:
+        """A number below every score."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, NDArray]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+
+@dataclass(eq=False)
+class DotScorer(Scorer):
+    """A score is the dot product of a user's and an item's vector."""
+
+    user: NDArray
+    item: NDArray
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.user), len(self.item)
+
+    def pairs(self, users: NDArray, items: NDArray) -> NDArray:
+        return paired_dot(self.user, self.item, np.array(users), np.array(items))
+
+    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
+        user, tile = self.user[users], None
+        for items in columns:
+            item = self.item[items]
+            if tile is None or tile.shape[1] != len(item):
+                tile = np.empty((len(user), len(item)), np.float32)
+            yield np.matmul(user, item.T, out=tile)
+
+    @cached_property
+    def floor(self) -> float:
+        longest = [np.einsum("nd,nd->n", x, x).max() ** 0.5 for x in (self.user, self.item)]
+        return float(np.floor(-1.01 * longest[0] * longest[1]) - 1)
+
+
+@dataclass(eq=False)
+class ItemItemScorer(Scorer):
+    """A score is the sum of `weight[a, item]` over the user's items `a`."""
+
+    tile_users = 64
+
+    ptr: NDArray
+    history: NDArray
+    weight: NDArray
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.ptr) - 1, len(self.weight)
+
+    def pairs(self, users: NDArray, items: NDArray) -> NDArray:
+        return summed_weights(self.ptr, self.history, self.weight, np.array(users), np.array(items))
+
+    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
+        scores = summed_rows(self.ptr, self.history, self.weight, np.array(users))
+        for items in columns:
+            yield np.ascontiguousarray(scores[:, items])
+
+    @cached_property
+    def floor(self) -> float:
+        return float(np.floor(min(self.weight.min(), 0) * np.diff(self.ptr).max()) - 1)
+
+
+@dataclass(eq=False)
+class RatingScorer(Scorer):
+    """Predicts ratings within `scale`. Its last user and last item stand for any unknown one."""
+
+    scale: NDArray
+    user: NDArray
+    item: NDArray
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.user) - 1, len(self.item) - 1
+
+    def within_scale(self, ratings: NDArray) -> NDArray:
+        return np.clip(ratings, *self.scale, out=ratings)
+
+
+@dataclass(eq=False)
+class BiasScorer(RatingScorer):
+    """A rating is the sum of a number for the user, the mean included, and one for the item."""
+
+    def pairs(self, users: NDArray, items: NDArray) -> NDArray:
+        return self.within_scale(self.user[users] + self.item[items])
+
+    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
+        for items in columns:
+            yield self.within_scale(self.user[users, None] + self.item[items])
+
+
+def popularity(counts: NDArray, num_users: int = 1) -> DotScorer:
+    """Scores each item by its number of interactions."""
+    return DotScorer(np.ones((num_users, 1), np.float32), counts.astype(np.float32)[:, None])

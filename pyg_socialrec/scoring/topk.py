@@ -1,0 +1,77 @@
+"""Exact top-k lists, from tiles of scores that fit the cache."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from ..errors import ModelError
+from ..kernels import selection
+from .scorers import Items, RatingScorer, Scorer
+
+Spans = tuple[NDArray, NDArray]
+
+
+class TopK(NamedTuple):
+    """Each user's items from best to worst, -1 where they ran out, and which were demoted."""
+
+    items: NDArray
+    scores: NDArray
+    demoted: NDArray
+
+
+def top_k(
+    scorer: Scorer,
+    users: NDArray,
+    k: int,
+    items: NDArray,
+    excluded: Spans,
+    demoted: Spans,
+    bonus: NDArray | None = None,
+) -> TopK:
+    """The best `k` of `items` for each user. Ties go to the item with the lower index.
+
+    `excluded` and `demoted` give each user's span in an array of items. A demoted item loses
+    every tie. `bonus` is added to the scores of a `RatingScorer`; `items` must then descend by it.
+    """
+    best = np.full((len(users), k), -np.inf, np.float32)
+    keys = np.full((len(users), k), selection.EMPTY)
+    height = max(min(scorer.tile_users, len(users)), 1)
+    width = max(scorer.tile_size // height, 1)
+    runs = [items[start : start + width] for start in range(0, len(items), width)]
+    consecutive = bonus is None and len(items) > 0 and items[-1] - items[0] == len(items) - 1
+    columns: list[Items] = [slice(run[0], run[-1] + 1) if consecutive else run for run in runs]
+
+    def select(start: int) -> None:
+        rows = slice(start, start + height)
+        lists = excluded[0][rows], excluded[1], demoted[0][rows], demoted[1]
+        for run, scores in zip(runs, scorer.tiles(users[rows], columns), strict=True):
+            if bonus is not None:
+                scores += bonus[run]
+            if not selection.push(scores, run, *lists, best[rows], keys[rows]):
+                raise ModelError("the model gave a score that is NaN or infinite")
+            if bonus is not None and isinstance(scorer, RatingScorer):  # noqa: SIM102
+                if best[rows, 0].min() > scorer.scale[1] + bonus[run[-1]]:
+                    break  # Not even a top rating would lift a later item into a list.
+        selection.sort_heaps(best[rows], keys[rows])
+
+    starts = range(0, len(users) if k else 0, height)
+    if len(users) == 1 or not scorer.single_threaded:
+        list(map(select, starts))
+    else:
+        # A thread per block of users beats a threaded BLAS, which would wait for each selection.
+        threads = max((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            list(pool.map(select, starts))
+    found = keys != selection.EMPTY
+    return TopK(
+        np.where(found, keys % selection.DEMOTED, -1), best, found & (keys >= selection.DEMOTED)
+    )
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

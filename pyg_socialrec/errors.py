@@ -7,3 +7,11 @@ class InputError(ValueError):
 
 class ModelError(RuntimeError):
     """A model's loss or scores are not finite."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal ended a run, which can be resumed from its checkpoint."""
+
+    def __init__(self, signal: int, checkpoint: object) -> None:
+        super().__init__(f"interrupted; the same command with --resume goes on from {checkpoint}")
+        self.signal = signal

@@ -1,0 +1,63 @@
+"""The commands that ask a saved model."""
+
+from argparse import Namespace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..reading import read_table
+from ..reporting import evaluation_text
+from ..serving import load
+from .streams import note, print_result, read_options, write_csv
+
+_ROWS_PER_CHUNK = 1 << 19
+
+
+def evaluate(arguments: Namespace) -> None:
+    model = load(arguments.model)
+    result = model.evaluate(
+        arguments.test,
+        arguments.k or 10,
+        arguments.negatives,
+        columns=arguments.columns,
+        options=read_options(arguments),
+    ).to_dict()
+    text = evaluation_text("Test rows", [(model.name, result)])
+    print_result({"model": model.name, **result}, text, arguments.json)
+
+
+def recommend(arguments: Namespace) -> None:
+    model = load(arguments.model)
+    named = [np.array(arguments.user, object)] if arguments.user else []
+    named += [_ids(arguments, arguments.users, "user")] if arguments.users else []
+    choices = {
+        "k": arguments.k,
+        "allow": _ids(arguments, arguments.allow, "item") if arguments.allow else None,
+        "deny": _ids(arguments, arguments.deny, "item") if arguments.deny else None,
+        "candidates": arguments.candidates,
+        "exclude_seen": not arguments.include_seen,
+        "unknown": arguments.unknown,
+        "options": read_options(arguments),
+    }
+    users = np.concatenate(named) if named else None
+    chunks = [users]
+    if not arguments.candidates:
+        users = model.users if users is None else users
+        rows = len(users) * max(min(arguments.k, len(model.items)), 1)
+        chunks = np.array_split(users, min(1 + rows // _ROWS_PER_CHUNK, len(users)))
+    write_csv((model.recommend(chunk, **choices) for chunk in chunks), arguments.out)
+
+
+def predict(arguments: Namespace) -> None:
+    model = load(arguments.model)
+    options = read_options(arguments)
+    write_csv(
+        [model.predict(arguments.pairs, columns=arguments.columns, options=options)], arguments.out
+    )
+
+
+def _ids(arguments: Namespace, path: str, column: str) -> NDArray:
+    table = read_table(path, f"{column}s", options=read_options(arguments))
+    for text in table.notes:
+        note(text)
+    return table.ids[column].values()

@@ -1,0 +1,143 @@
+"""The commands and their flags."""
+
+from argparse import ArgumentParser, _SubParsersAction
+from dataclasses import fields
+from pathlib import Path
+
+from .. import __version__
+from ..reading.options import ReadOptions
+from ..schema import SPLITS
+from ..settings import MODELS, SETTINGS
+
+TABLE_FLAGS = {
+    "interactions": "user, item[, rating, time]",
+    "val": "validation interactions",
+    "test": "test interactions",
+    "shares": "user, friend, item[, time, kind, rating]",
+    "groups": "group, user, item[, time, kind, rating], one row per member",
+    "friends": "user, friend[, weight, time]; the user trusts the friend",
+}
+COLUMN_FLAGS = {
+    "columns": "interaction",
+    "share_columns": "share",
+    "group_columns": "group",
+    "friend_columns": "friend",
+}
+_COLUMNS_HELP = "by position (user,item,_,rating) or by header (user=Customer,item=SKU)"
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser(prog="pyg-socialrec", description="Social recommenders from your tables.")
+    root.add_argument("--version", action="version", version=__version__)
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    train = _command(commands, "train", "fitting:train", "train a model and save it")
+    train.add_argument("--model", choices=MODELS, required=True)
+    train.add_argument("--out", type=Path, required=True, metavar="DIR", help="the saved model")
+    train.add_argument("--preset", choices=["paper"], help="the published equations and sizes")
+    train.add_argument("--resume", action="store_true", help="go on from the run's checkpoint")
+    train.add_argument(
+        "--no-refit", action="store_true", help="do not fit to the held-out rows at the end"
+    )
+    _add_run(train)
+    _add_protocol(train, negatives=100)
+    _add_json(train)
+    _add_tables(train)
+    _add_settings(train)
+
+    evaluate = _answer(commands, "evaluate", "measure a saved model on held-out rows")
+    evaluate.add_argument("--test", required=True, metavar="FILE")
+    evaluate.add_argument("--columns", help=f"names the columns {_COLUMNS_HELP}")
+    _add_protocol(evaluate, negatives=None)
+    _add_json(evaluate)
+
+    recommend = _answer(commands, "recommend", "list each user's best items, as CSV")
+    recommend.add_argument("--user", action="append", metavar="ID", help="may be repeated")
+    recommend.add_argument("--users", metavar="FILE", help="user ids; without any, all users")
+    recommend.add_argument("-k", type=int, default=10, help="items per user (default: 10)")
+    recommend.add_argument("--allow", metavar="FILE", help="the only items that may be listed")
+    recommend.add_argument("--deny", metavar="FILE", help="items that may not be listed")
+    recommend.add_argument("--candidates", metavar="FILE", help="user, item: pairs to re-rank")
+    recommend.add_argument("--include-seen", action="store_true", help="list seen items too")
+    recommend.add_argument(
+        "--unknown", choices=["fallback", "error"], default="fallback", help="for unknown users"
+    )
+    _add_out(recommend)
+
+    predict = _answer(commands, "predict", "score pairs of a user and an item, as CSV")
+    predict.add_argument("--pairs", required=True, metavar="FILE", help="user, item")
+    predict.add_argument("--columns", help=f"names the columns {_COLUMNS_HELP}")
+    _add_out(predict)
+
+    for command in commands.choices.values():
+        _add_reading(command)
+    return root
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _command(commands: _SubParsersAction, name: str, handler: str, what: str) -> ArgumentParser:
+    command = commands.add_parser(name, help=what, description=f"{what[0].upper()}{what[1:]}.")
+    command.set_defaults(handler=handler)
+    return command
+
+
+def _answer(commands: _SubParsersAction, name: str, what: str) -> ArgumentParser:
+    command = _command(commands, name, f"answers:{name.replace('-', '_')}", what)
+    command.add_argument("model", type=Path, metavar="DIR", help="a saved model")
+    return command
+
+
+def _add_out(command: ArgumentParser) -> None:
+    command.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+
+
+def _add_json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_run(command: ArgumentParser) -> None:
+    command.add_argument("--split", choices=SPLITS, help="default: the given rows, or random")
+    command.add_argument(
+        "--holdout", type=float, default=0.1, help="share of validation and of test rows (0.1)"
+    )
+    command.add_argument("--seed", type=int, default=0)
+    command.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
+    command.add_argument("--quiet", action="store_true", help="no notes and no progress bar")
+
+
+def _add_protocol(command: ArgumentParser, negatives: int | None) -> None:
+    command.add_argument(
+        "-k", type=int, nargs="+", action="extend", help="cut-offs of ranking metrics (10)"
+    )
+    command.add_argument(
+        "--negatives", type=int, default=negatives, metavar="N", help="rank against N unseen items"
+    )
+
+
+def _add_tables(command: ArgumentParser) -> None:
+    group = command.add_argument_group("data: your tables, or a public dataset")
+    for name, columns in TABLE_FLAGS.items():
+        group.add_argument(flag(name), metavar="FILE", help=columns)
+    for name, table in COLUMN_FLAGS.items():
+        how = _COLUMNS_HELP if name == "columns" else "likewise"
+        group.add_argument(flag(name), metavar="NAMES", help=f"names the {table} columns {how}")
+    group.add_argument("--dataset", metavar="NAME", help="such as beidian, ciao or lastfm")
+    group.add_argument("--root", metavar="DIR", help="where the dataset's files are, or go")
+
+
+def _add_settings(command: ArgumentParser) -> None:
+    group = command.add_argument_group("settings (each model has defaults for those it uses)")
+    for name, setting in SETTINGS.items():
+        choices, metavar = setting.choices or None, None if setting.choices else "N"
+        group.add_argument(
+            flag(name), type=setting.type, choices=choices, metavar=metavar, help=setting.help
+        )
+
+
+def _add_reading(command: ArgumentParser) -> None:
+    group = command.add_argument_group("reading (only needed for an ambiguous file)")
+    for option in fields(ReadOptions):
+        group.add_argument(flag(option.name), **option.metadata)

@@ -1,0 +1,209 @@
+"""The object that `fit` and `load` return."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..evaluation import Evaluation, evaluate_ranking, evaluate_ratings
+from ..evaluation.protocols import positive
+from ..ids import IdColumn, IdMap
+from ..reading import ReadOptions, read_table
+from ..scoring import Ranker, RatingScorer
+from ..settings import Settings
+from ..tables import encode_held_out
+from ..tables.assembly import Columns, Source
+from ..tables.core import is_among, select
+from .lists import from_candidates, from_catalogue
+from .saved import Saved
+
+Ids = Iterable[Any] | str | int
+
+
+class Recommender:
+    """A fitted model that answers in the ids it was given. It never changes once made."""
+
+    def __init__(self, saved: Saved) -> None:
+        self.saved = saved
+        self.ranker = Ranker(saved.scorer, saved.tables, saved.served)
+        self._users, self._items = saved.tables.users, saved.tables.items
+
+    def __repr__(self) -> str:
+        return f"Recommender({self.name!r}, users={len(self._users)}, items={len(self._items)})"
+
+    @property
+    def name(self) -> str:
+        """The kind of model, such as "shgcn"."""
+        return self.saved.model
+
+    @property
+    def settings(self) -> Settings:
+        """The settings it was fitted with, those chosen on validation rows included."""
+        return dict(self.saved.settings)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The run that made it: split, epochs, metrics beside a baseline, and notes."""
+        return self.saved.report
+
+    @property
+    def predicts_ratings(self) -> bool:
+        """Whether `predict` gives ratings rather than scores for ranking."""
+        return isinstance(self.saved.scorer, RatingScorer)
+
+    @property
+    def users(self) -> NDArray:
+        """The ids of all its users."""
+        return self._users.decode(np.arange(len(self._users)))
+
+    @property
+    def items(self) -> NDArray:
+        """The ids of all its items."""
+        return self._items.decode(np.arange(len(self._items)))
+
+    def recommend(
+        self,
+        users: Ids | None = None,
+        k: int = 10,
+        *,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        candidates: Source | None = None,
+        exclude_seen: bool = True,
+        unknown: str = "fallback",
+        options: ReadOptions | None = None,
+    ) -> pd.DataFrame:
+        """Each user's best `k` items, as `user, item, rank, score, fallback`.
+
+        A user gets fewer rows only if fewer items are eligible.
+
+        Args:
+            users: One id or several. Without it, all users, or all those in `candidates`.
+            allow, deny: The only items that may be listed, and items that may not.
+            candidates: A table of `user, item`. Each user is offered only their own rows.
+            exclude_seen: Whether to leave out the user's training and validation items.
+            unknown: For a user of whom the model knows nothing, "fallback" lists popular items
+                and marks the rows, and "error" raises.
+            options: Settles what a `candidates` file leaves ambiguous.
+        """
+        k = positive("k", k)
+        offered = None if candidates is None else read_table(candidates, "pairs", options=options)
+        if users is None and offered is not None:
+            users = pd.unique(offered.ids["user"].values())
+        names = self.users if users is None else _as_given(users)
+        index = np.arange(len(names)) if users is None else self._users.encode(names)
+        fallback = self._falls_back(index, names, unknown)
+        if offered is None:
+            items = self._items
+            allowed = _allowed(items, allow, deny)
+            listed = from_catalogue(self.ranker, index, k, allowed, exclude_seen)
+        else:
+            items = self._items.extend(IdMap.merge([offered.ids["item"]])[0])
+            _, (asked, owner) = IdMap.merge([IdColumn.from_values(names), offered.ids["user"]])
+            pairs = pd.DataFrame({"key": owner, "item": items.encode(offered.ids["item"])})
+            if (allowed := _allowed(items, allow, deny)) is not None:
+                pairs = pairs[allowed[pairs["item"]]]
+            pairs = pd.DataFrame({"key": asked}).reset_index().merge(pairs, on="key")
+            position, item = pairs["index"].to_numpy(), pairs["item"].to_numpy()
+            listed = from_candidates(self.ranker, index, k, position, item, exclude_seen)
+        position, item, rank, score = listed
+        columns = {"user": names[position], "item": items.decode(item), "rank": rank}
+        return pd.DataFrame({**columns, "score": score, "fallback": fallback[position]}, copy=False)
+
+    def predict(
+        self, pairs: Source, *, columns: Columns | None = None, options: ReadOptions | None = None
+    ) -> pd.DataFrame:
+        """`user, item, score, fallback` for each row of a table of pairs, in order.
+
+        The score is a rating, or a ranking score by which an unknown item lies below every known
+        one. `fallback` marks the rows with an unknown user or item.
+        """
+        ids = read_table(pairs, "pairs", columns=columns, options=options).ids
+        user, item = self._users.encode(ids["user"]), self._items.encode(ids["item"])
+        return pd.DataFrame(
+            {
+                "user": ids["user"].values(),
+                "item": ids["item"].values(),
+                "score": self.ranker.predict(user, item),
+                "fallback": self.ranker.falls_back(user) | (item < 0),
+            }
+        )
+
+    def evaluate(
+        self,
+        test: Source,
+        k: int | Iterable[int] = 10,
+        negatives: int | None = None,
+        *,
+        columns: Columns | None = None,
+        options: ReadOptions | None = None,
+    ) -> Evaluation:
+        """Metrics on a table of held-out interactions.
+
+        A ranking model ranks against all unseen items, or against `negatives` sampled ones. A
+        rating model gives RMSE and MAE. Pairs that the model was fitted to, in interactions or in
+        shares and groups, are left out and counted.
+        """
+        table = read_table(test, "interactions", columns=columns, options=options)
+        tables = self.saved.tables
+        rows = encode_held_out(table, tables.users, tables.items)
+        fitted = is_among(rows, tables.seen) | is_among(rows, tables.events)
+        if fitted.all():
+            raise InputError(f"{table.name}: the model was fitted to all of these rows")
+        held_out = select(rows, ~fitted)
+        if not self.predicts_ratings:
+            result = evaluate_ranking(self.ranker, held_out, k, negatives)
+        elif negatives is not None:
+            raise InputError(f"{self.name} predicts ratings, and is not tested against negatives")
+        elif "rating" not in rows:
+            raise InputError(
+                f"{table.name}: {self.name} predicts ratings, but there is no rating column"
+            )
+        else:
+            result = evaluate_ratings(self.ranker, held_out)
+        left_out = {"rows_repeated": len(table) - len(rows), "rows_fitted_to": int(fitted.sum())}
+        return replace(result, counts=result.counts | left_out)
+
+    def save(self, folder: str | PathLike) -> None:
+        """Write one folder of arrays and JSON, atomically. Only a saved model is overwritten."""
+        self.saved.write(Path(folder).expanduser())
+
+    def _falls_back(self, index: NDArray, names: NDArray, unknown: str) -> NDArray:
+        if unknown not in ("fallback", "error"):
+            raise InputError(f"unknown must be 'fallback' or 'error', not {unknown!r}")
+        fallback = self.ranker.falls_back(index)
+        if unknown == "error" and fallback.any():
+            listed = ", ".join(map(repr, names[fallback][:5].tolist()))
+            raise InputError(
+                f"the model knows nothing of {fallback.sum():,} user(s), such as {listed}"
+            )
+        return fallback
+
+
+def load(folder: str | PathLike) -> Recommender:
+    """Open a saved model. Nothing is unpickled, and its training files are not needed."""
+    return Recommender(Saved.read(Path(folder).expanduser()))
+
+
+def _as_given(ids: Ids) -> NDArray:
+    ids = [ids] if isinstance(ids, str) else ids
+    if isinstance(ids, list) and len(ids) == 1 and type(ids[0]) is str:  # The usual request.
+        return np.array(ids, object)
+    return IdColumn.from_values(ids).values()
+
+
+def _allowed(items: IdMap, allow: Ids | None, deny: Ids | None) -> NDArray | None:
+    if allow is None and deny is None:
+        return None
+    allowed = np.full(len(items), allow is None)
+    for ids, verdict in ((allow, True), (deny, False)):
+        if ids is not None:
+            index = items.encode(ids)
+            allowed[index[index >= 0]] = verdict
+    return allowed

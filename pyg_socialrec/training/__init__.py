@@ -1,0 +1,1 @@
+"""Gradient descent on an objective: epochs, stopping, checkpoints and workers."""

@@ -1,0 +1,29 @@
+"""The circumstances of one fit, as opposed to the model's settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from numpy.typing import NDArray
+
+from ..scoring import Scorer
+from .checkpoint import Checkpoint
+from .workers import Workers
+
+
+@dataclass(frozen=True)
+class Run:
+    """
+    Attributes:
+        validate: A scorer's quality on the validation rows, higher being better. Without it
+            nothing is chosen: a model trains for exactly its `epochs`.
+        start: Weights to continue from. Tables of users and items may have fewer rows than now.
+        label: Names the progress bar. Without it there is none.
+    """
+
+    seed: int = 0
+    workers: Workers = field(default_factory=lambda: Workers(torch.device("cpu")))
+    validate: Callable[[Scorer], float] | None = None
+    start: dict[str, NDArray] | None = None
+    checkpoint: Checkpoint | None = None
+    label: str | None = None

@@ -1,0 +1,188 @@
+"""The epoch loop."""
+
+import math
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm import tqdm
+
+from ..errors import ModelError
+from ..settings import Settings
+from ..storage import group_of, nested
+from .checkpoint import State
+from .objective import Batch, Objective
+from .optimizer import Optimizer
+from .run import Run
+from .stopping import best_epoch, should_stop
+
+
+@dataclass
+class History:
+    """Per finished epoch: the mean loss, the validation score, and the seconds spent so far."""
+
+    loss: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def best_epoch(self) -> int:
+        return best_epoch(self.validation) if self.validation else len(self.loss)
+
+
+class Trainer:
+    """Minimises an objective with Adam, and leaves its model at the best validated epoch.
+
+    Everything random in a step follows from the seed, the epoch and the step. A run therefore
+    resumes exactly, and all workers agree on each batch without talking.
+    """
+
+    def __init__(self, objective: Objective, settings: Settings, run: Run) -> None:
+        self.objective, self.settings, self.run = objective, settings, run
+        self.model = objective.model
+        self.optimizer = Optimizer(self.model, settings["lr"])
+        self.steps_per_epoch = math.ceil(objective.num_rows / settings["batch_size"])
+        self.history = History()
+        self._step = 0
+        self._loss = torch.zeros((), device=run.workers.device)
+        self._best: dict[str, Tensor] = {}
+
+    def train(self) -> History:
+        checkpoint = self.run.checkpoint
+        if checkpoint and (state := checkpoint.take_restored()):
+            self._restore(state)
+        started = time.perf_counter() - max(self.history.seconds, default=0)
+        with checkpoint.deferring_signals() if checkpoint else nullcontext(), self._bar() as bar:
+            while not self._is_done():
+                for _ in self.steps():
+                    bar.update(1 / self.steps_per_epoch)
+                    if checkpoint and checkpoint.is_due:
+                        checkpoint.save(self._state())
+                self._end_epoch()
+                self.history.seconds.append(time.perf_counter() - started)
+                bar.set_postfix_str(self._status(), refresh=False)
+        if self._best:
+            self.model.load_state_dict(self._best)
+        self.model.eval()
+        return self.history
+
+    def steps(self) -> Iterator[None]:
+        """Take the remaining steps of the current epoch, pausing after each."""
+        workers, epoch = self.run.workers, len(self.history.loss)
+        rng = np.random.default_rng([self.run.seed, epoch])
+        order = torch.from_numpy(rng.permutation(self.objective.num_rows)).to(workers.device)
+        seeds = rng.integers(1 << 62, size=self.steps_per_epoch).tolist()
+        batches = order.tensor_split(self.steps_per_epoch)
+        self.model.train()
+        while self._step < self.steps_per_epoch:
+            rows, seed = batches[self._step], seeds[self._step]
+            self.backward(rows, seed)
+            self.optimizer.step()
+            self._step += 1
+            yield
+
+    def backward(self, rows: Tensor, seed: int) -> None:
+        """Leave the gradient of the batch's mean loss in the model, on every worker."""
+        own = self.run.workers.share(rows)
+        _seed_torch(seed, rows.device)
+        # A worker without a row still has to take part in the exchange of gradients.
+        loss = self.objective.loss(Batch(rows, own if len(own) else rows, seed))
+        loss = loss * (len(own) / len(rows))
+        loss.backward()
+        self.run.workers.sum_gradients(self.optimizer.parameters.values())
+        self._loss += self.run.workers.sum(loss.detach())
+
+    def _end_epoch(self) -> None:
+        self._check_finite()
+        self.history.loss.append(float(self._loss) / self.steps_per_epoch)
+        self._step = 0
+        self._loss.zero_()
+        if self.run.validate is not None:
+            self.model.eval()
+            workers = self.run.workers
+            score = self.run.validate(self.objective.scorer()) if workers.leads else math.nan
+            self.history.validation.append(workers.from_leader(score))
+            if self.history.best_epoch == len(self.history.loss):
+                self._best = {name: x.clone() for name, x in self.model.state_dict().items()}
+
+    def _is_done(self) -> bool:
+        scores = self.history.validation
+        return len(self.history.loss) >= self.settings["epochs"] or (
+            bool(scores) and should_stop(scores, self.settings["patience"])
+        )
+
+    def _check_finite(self) -> None:
+        sums = [self._loss, *(p.detach().sum() for p in self.optimizer.parameters.values())]
+        if not torch.stack(sums).isfinite().all():
+            checkpoint = self.run.checkpoint
+            kept = checkpoint is not None and checkpoint.folder.exists()
+            raise ModelError(
+                f"training diverged in epoch {len(self.history.loss) + 1}: the loss or a weight is "
+                f"no longer finite; try a lower lr than {self.settings['lr']:g}"
+                + (
+                    f". The last good state is in {checkpoint.folder}"
+                    if checkpoint and kept
+                    else ""
+                )
+            )
+
+    def _live_tensors(self) -> dict[str, Mapping[str, Tensor]]:
+        return {
+            "model": self.model.state_dict(),
+            "optimizer": self.optimizer.state(),
+            "epoch": {"loss": self._loss},
+        }
+
+    def _state(self) -> State:
+        self._check_finite()
+        groups = {**self._live_tensors(), "best": self._best}
+        arrays = nested(**{name: to_arrays(tensors) for name, tensors in groups.items()})
+        return {"step": self._step, "history": asdict(self.history)}, arrays
+
+    def _restore(self, state: State) -> None:
+        fields, arrays = state
+        self._step, self.history = fields["step"], History(**fields["history"])
+        for group, tensors in self._live_tensors().items():
+            for name, array in group_of(arrays, group).items():
+                tensors[name].copy_(torch.from_numpy(array))
+        self._best = {name: torch.from_numpy(a) for name, a in group_of(arrays, "best").items()}
+
+    def _bar(self) -> tqdm:
+        return tqdm(
+            desc=self.run.label,
+            total=self.settings["epochs"] + 1e-6,  # Steps add up with rounding errors.
+            initial=len(self.history.loss) + self._step / self.steps_per_epoch,
+            bar_format="{desc}: {bar:20} epoch {n:.1f} of {total:.0f} [{elapsed}{postfix}]",
+            mininterval=0.2 if sys.stderr.isatty() else 10,
+            disable=self.run.label is None or not self.run.workers.leads,
+        )
+
+    def _status(self) -> str:
+        history = self.history
+        best = f", validation {abs(max(history.validation)):.4f}" if history.validation else ""
+        return f"loss {history.loss[-1]:.4f}{best}"
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, NDArray]:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch inside the block, and give the caller their own random state back."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        _seed_torch(seed, device)
+        yield
+
+
+def _seed_torch(seed: int, device: torch.device) -> None:
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pyg_socialrec.errors import InputError
 from pyg_socialrec.ids import IdColumn, IdMap
+from pyg_socialrec.kernels.factorize import factorize_text
 
 AWKWARD = ["007", 7, "NA", "a b", "x,y", "张伟", 2**62, -3, 2**70, "=1+1", " a b"]
 any_ids = st.lists(st.integers(-5, 2**65) | st.text("07a é\0", min_size=1).filter(str.strip))
@@ -139,6 +140,24 @@ def test_merging_agrees_with_a_sorted_set(first, second):
     for values, found in zip((first, second), indices, strict=True):
         expected = [texts.index(str(value)) for value in values]
         assert found.tolist() == id_map.encode(values).tolist() == expected
+
+
+@quick
+@given(st.lists(st.lists(st.text("a\0é", max_size=20))))
+def test_the_table_for_long_columns_agrees_with_a_dict(chunks):
+    array = pa.chunked_array([["x", *chunk] for chunk in chunks], pa.large_string())[1:]
+    seen = {}
+    expected = [seen.setdefault(text, len(seen)) for text in array.to_pylist()]
+    codes, distinct = factorize_text(array)
+    assert (codes.tolist(), distinct.to_pylist()) == (expected, list(seen))
+
+
+def test_the_table_for_long_columns_grows(monkeypatch):
+    monkeypatch.setattr("pyg_socialrec.ids._MANY_IDS", 1)
+    values = [f"customer-{n}" for n in np.random.default_rng(0).integers(50_000, size=100_000)]
+    column = IdColumn.from_values(values)
+    assert column.labels.to_pylist() == list(dict.fromkeys(values))
+    assert column.values().tolist() == values
 
 
 @quick

@@ -21,6 +21,8 @@ _CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]*)$"
 _BLANK = "the id is blank"
 # Up to this many ids, a Python loop is faster than a call into Arrow.
 _FEW_IDS = 64
+# From this many texts on, the compiled hash table repays the loading of Numba.
+_MANY_IDS = 2_000_000
 
 
 class RowError(InputError):
@@ -251,6 +253,10 @@ def _as_arrow(values: Any) -> pa.ChunkedArray | None:
 
 def _factorize(array: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Each value's position among the distinct values, and those values."""
+    if len(array) >= _MANY_IDS and array.type == pa.large_string():
+        from .kernels.factorize import factorize_text
+
+        return factorize_text(array)
     chunks = array.dictionary_encode().chunks
     if not chunks:
         return np.empty(0, np.int64), pa.array([], array.type)

@@ -1,15 +1,22 @@
-"""Numbering the distinct texts of a long column, several times as fast as Arrow does.
+"""Numbering the distinct texts of a long column, faster than Arrow does.
 
-With many distinct texts, a hash table spends its time waiting for memory. This one probes for a
-block of rows at once, so that the waits overlap, and keeps each text beside its code.
+With many distinct texts, a hash table spends its time waiting for memory. This one fetches what
+later rows will need ahead of time, and keeps each text beside its code.
 """
+
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from llvmlite import ir
+from numba import extending, void
+from numba.core.cgutils import int32_t, voidptr_t
 
 from .jit import serial
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 16_384
+_AHEAD = 16
+_SLOTS_PER_TEXT = 4
 # A text's record in the store: these fields, then its bytes in words of eight.
 _HASH, _CODE, _LENGTH, _TEXT = range(4)
 _MULTIPLIER = 0x2545F4914F6CDD1D
@@ -19,14 +26,14 @@ def factorize_text(array: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Codes in order of first appearance, and the distinct texts, of non-null large strings."""
     codes = np.empty(len(array), np.int64)
     # Slots hold positions in the store. Position 0 stays unused, and marks an empty slot.
-    slots, store = np.zeros(4 * _BLOCK_ROWS, np.int64), np.zeros(1, np.int64)
+    slots, store = np.zeros(_SLOTS_PER_TEXT * _BLOCK_ROWS, np.int64), np.zeros(1, np.int64)
     row, count, end = 0, 0, 1
     distinct = [pa.array([], array.type)]
     for chunk in array.chunks:
         for start in range(0, len(chunk), _BLOCK_ROWS):
             block = chunk.slice(start, _BLOCK_ROWS)
             offsets, words = _as_words(block)
-            if 2 * (count + len(block)) > len(slots):
+            if _SLOTS_PER_TEXT * (count + len(block)) > len(slots):
                 slots = _index(store, end, 2 * len(slots))
             if (needed := end + (_TEXT + 1) * len(block) + len(words) // 8) > len(store):
                 store = np.concatenate([store, np.zeros(needed, np.int64)])
@@ -43,6 +50,21 @@ def _as_words(block: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.frombuffer(offsets, np.int64, len(block) + 1, 8 * block.offset)
     padded = text[offsets[0] : offsets[-1]].to_pybytes() + bytes(8)
     return offsets - offsets[0], np.ndarray(len(padded) - 7, "<i8", padded, strides=(1,))
+
+
+@extending.intrinsic
+def _prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start loading `array[at]` into the cache. It is a hint, so `at` may be out of range."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [voidptr_t], shape)
+        for_reading, keep_close, is_data = int32_t(0), int32_t(3), int32_t(1)
+        builder.call(prefetch, [address, for_reading, keep_close, is_data])
+
+    return void(array, at), generate
 
 
 @serial
@@ -87,16 +109,14 @@ def _encode(
         mixed = (mixed ^ (mixed >> 32)) * _MULTIPLIER
         hashes[row] = mixed ^ (mixed >> 32)
 
-    # The first probes do not depend on each other, and bring what follows into the cache.
-    first = np.empty(rows, np.int64)
     for row in range(rows):
-        first[row] = slots[hashes[row] & mask]
-    for row in range(rows):
-        taken = (first[row] != 0) & (store[first[row] + _HASH] != hashes[row])
-        first[row] = (hashes[row] + taken) & mask
-
-    for row in range(rows):
-        start, stop, slot = offsets[row], offsets[row + 1], first[row]
+        if row + 2 * _AHEAD < rows:
+            _prefetch(slots, hashes[row + 2 * _AHEAD] & mask)
+            soon = hashes[row + _AHEAD]
+            _prefetch(store, slots[soon & mask])
+            _prefetch(store, slots[soon & mask] + _TEXT + 2)  # Often in the next cache line.
+            _prefetch(store, slots[(soon + 1) & mask])
+        start, stop, slot = offsets[row], offsets[row + 1], hashes[row] & mask
         size = (stop - start + 7) // 8
         while slots[slot] != 0:
             record = slots[slot]

@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -21,32 +23,53 @@ from .naming import Naming, listing
 from .options import ReadOptions, advice
 from .source import LineError, Source, check_size
 
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 4 << 20
 _TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 def load_text(file: io.BufferedReader, encoding: str | None) -> bytes:
     """The content of a file as UTF-8."""
     too_large = InputError(f"the text exceeds the limit of {limits.MAX_TEXT_BYTES:,} bytes")
-    if os.fstat(file.fileno()).st_size > limits.MAX_TEXT_BYTES:
+    size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+    if size > limits.MAX_TEXT_BYTES:
         raise too_large
-    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-    data = io.BytesIO()
-    try:
-        with io.TextIOWrapper(stream, encoding or "utf-8-sig", newline="") as text:
-            while block := text.read(1 << 20):
-                if "\0" in block:
-                    line = (data.getvalue() + block.partition("\0")[0].encode()).count(b"\n") + 1
-                    raise LineError(line, f"a NUL byte; if this is text, {advice('encoding')}")
-                data.write(block.encode())
-                if data.tell() > limits.MAX_TEXT_BYTES:
+    if file.peek(2).startswith(b"\x1f\x8b"):
+        unpacked = io.BytesIO()
+        with gzip.open(file) as stream:
+            while unpacked.write(stream.read(_BLOCK_BYTES)):
+                if unpacked.tell() > limits.MAX_TEXT_BYTES:
                     raise too_large
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"cannot be read as {encoding or 'UTF-8'} text ({error}); "
-            f"save it as CSV in UTF-8, or {advice('encoding')}"
+        data = unpacked.getvalue()
+    else:
+        data = file.read(size or -1)  # A stated size saves a copy. A pipe has none.
+    try:
+        if encoding or not data.isascii():
+            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+    except UnicodeDecodeError as error:
+        raise LineError(
+            data.count(b"\n", 0, error.start) + 1,
+            f"this is not {encoding or 'UTF-8'} text; save it as CSV in UTF-8, "
+            f"or {advice('encoding')}",
         ) from None
-    return data.getvalue()
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}") from None
+    if (at := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, at) + 1
+        raise LineError(line, f"a NUL byte; if this is text, {advice('encoding')}")
+    return data
+
+
+class _Body(NamedTuple):
+    """The rows below the header, from byte `start` on, in a dialect that Arrow reads."""
+
+    data: bytes
+    start: int
+    delimiter: str
+    quoted: bool
+
+    def count_lines(self) -> int:
+        ends = self.data.count(b"\n", self.start, -1) or self.data.count(b"\r", self.start, -1)
+        return ends + 1
 
 
 class TextSource(Source):
@@ -77,15 +100,15 @@ class TextSource(Source):
         return f"line {next(islice(self._records(), row, None)).line}"
 
     def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
-        body, delimiter = self._body()
+        body = self._body()
         bare = list(range(self.width, self._fields))
-        columns = self._parse(body, delimiter, positions + bare)
+        columns = self._parse(body, positions + bare)
         check_size(len(columns[0]), self.width)
-        if b'"' in self._data and len(columns[0]) != _count_lines(body):
+        if body.quoted and len(columns[0]) != body.count_lines():
             # An open quote may have swallowed rows, which Arrow does not notice.
             self._check_rows(strict=True)
-        if pc.any(_blank(columns)).as_py():
-            keep = pc.invert(_blank(self._parse(body, delimiter, list(range(self._fields)))))
+        if pc.any(_blank(columns[:1])).as_py():
+            keep = pc.invert(_blank(self._parse(body, list(range(self._fields)))))
             columns = [column.filter(keep) for column in columns]
         if bare and not pc.all(_blank([columns.pop()])).as_py():
             self.notes.append(f"ignored column {self._fields}, which starts out empty")
@@ -96,42 +119,44 @@ class TextSource(Source):
         rows = records(self._data, self.separator, strict)
         return (row for row in rows if row.line > self._lines_above)
 
-    def _body(self) -> tuple[bytes | memoryview, str]:
-        """The rows below the header and their delimiter, in a dialect that Arrow reads."""
+    def _body(self) -> _Body:
         data, separator = self._data, self.separator
+        start = sum(len(line.encode()) for line in islice(lines(data), self._lines_above))
+        body = _Body(data, start, separator, quoted=data.find(b'"', start) >= 0)
         if separator == SPACE:
             padding = (b"  ", b"\t", b" \n", b" \r", b"\n ", b"\r ")
-            plain = data.strip(b" ") == data and not any(gap in data for gap in padding)
+            plain = SPACE.encode() not in (data[:1], data[-1:]) and not any(
+                gap in data for gap in padding
+            )
         else:
-            spaced_quote = b'"' in data and re.search(re.escape(separator.encode()) + b' +"', data)
-            plain = len(separator.encode()) == 1 and not spaced_quote
+            spaced_quote = re.compile(re.escape(separator.encode()) + b' +"')
+            plain = len(separator.encode()) == 1 and not (
+                body.quoted and b' "' in data and spaced_quote.search(data, start)
+            )
         if plain:
-            start = sum(len(line.encode()) for line in islice(lines(data), self._lines_above))
-            return memoryview(data)[start:], separator
+            return body
         text = io.StringIO()
         csv.writer(text).writerows(row.cells for row in self._records(strict=True))
-        return text.getvalue().encode(), ","
+        return _Body(text.getvalue().encode(), 0, ",", body.quoted)
 
-    def _parse(
-        self, body: bytes | memoryview, delimiter: str, positions: list[int]
-    ) -> list[pa.ChunkedArray]:
-        if not body:
+    def _parse(self, body: _Body, positions: list[int]) -> list[pa.ChunkedArray]:
+        if body.start == len(body.data):
             raise InputError("the table has no rows")
         names = [str(at) for at in positions]
-        filler = f'"{delimiter}'
+        filler = f'"{body.delimiter}'
 
         def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
             return "error" if any(word.strip(filler) for word in row.text.split()) else "skip"
 
         try:
             table = arrow_csv.read_csv(
-                pa.py_buffer(body),
+                pa.py_buffer(body.data)[body.start :],
                 arrow_csv.ReadOptions(
                     column_names=[str(at) for at in range(self._fields)], block_size=_BLOCK_BYTES
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=b'"' in self._data,
+                    delimiter=body.delimiter,
+                    newlines_in_values=body.quoted,
                     invalid_row_handler=skip_if_blank,
                 ),
                 arrow_csv.ConvertOptions(
@@ -143,7 +168,9 @@ class TextSource(Source):
         except pa.ArrowInvalid:
             self._check_rows(strict=False)
             raise
-        return [pc.utf8_trim_whitespace(column) for column in table.columns]
+        return [
+            pa.chunked_array(map(_trimmed, column.chunks), column.type) for column in table.columns
+        ]
 
     def _check_rows(self, strict: bool) -> None:
         for row in self._records(strict):
@@ -173,6 +200,7 @@ def _blank(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     return reduce(pc.and_, (pc.equal(pc.binary_length(column), 0) for column in columns))
 
 
-def _count_lines(body: bytes | memoryview) -> int:
-    text = bytes(body).strip()
-    return max(text.count(b"\n"), text.count(b"\r")) + 1
+def _trimmed(text: pa.Array) -> pa.Array:
+    # As signed bytes, every kind of whitespace is at most a space. Most columns have none.
+    codes = np.frombuffer(text.buffers()[2], np.int8)
+    return text if (codes > ord(SPACE)).all() else pc.utf8_trim_whitespace(text)

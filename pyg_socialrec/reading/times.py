@@ -144,7 +144,9 @@ def _parse_with_pandas(text: pa.Array) -> np.ndarray:
         for attempt in range(_FORMAT_GUESSES + 1):
             if not len(left):
                 break
-            guess = guess_datetime_format(values[left[0]]) if attempt < _FORMAT_GUESSES else None
+            # Some values, such as those at 12 AM, reveal no format, so a spread of them is asked.
+            spread = values[left[:: len(left) // 50 + 1]] if attempt < _FORMAT_GUESSES else []
+            guess = next(filter(None, map(guess_datetime_format, spread)), None)
             stamps = pd.to_datetime(
                 values[left], format=guess or "mixed", utc=True, errors="coerce"
             )

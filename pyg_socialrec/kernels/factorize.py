@@ -20,6 +20,8 @@ _SLOTS_PER_TEXT = 4
 # A text's record in the store: these fields, then its bytes in words of eight.
 _HASH, _CODE, _LENGTH, _TEXT = range(4)
 _MULTIPLIER = 0x2545F4914F6CDD1D
+# Numba supplies an intrinsic's first argument, which its type hints do not say.
+_intrinsic: Any = extending.intrinsic
 
 
 def factorize_text(array: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -52,7 +54,7 @@ def _as_words(block: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return offsets - offsets[0], np.ndarray(len(padded) - 7, "<i8", padded, strides=(1,))
 
 
-@extending.intrinsic
+@_intrinsic
 def _prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Start loading `array[at]` into the cache. It is a hint, so `at` may be out of range."""
 

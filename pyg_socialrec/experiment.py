@@ -80,11 +80,11 @@ def resolve_settings(recipe: Recipe, tables: Tables, given: Settings) -> tuple[S
                     f"{recipe.name} predicts ratings, but the {name} table has no rating column; "
                     "if it goes by another name, name the columns (--columns)"
                 )
-    settings, given = recipe.settings_for(tables), checked(given)
+    given = checked(given)
+    settings = recipe.settings_for(tables, given)
     social = zip(SOCIAL_TABLES, (tables.events, tables.friends), strict=True)
     unused = [f"the {name}" for name, rows in social if len(rows) and name not in recipe.uses]
     unused += [f"the setting {name}" for name in given if name not in settings]
     if "rating" in tables.interactions and not recipe.predicts_ratings:
         unused.append("the ratings of the interactions: each row counts as a choice")
-    settings |= {name: value for name, value in given.items() if name in settings}
     return settings, [f"{recipe.name} does not use {what}" for what in unused]

@@ -1,9 +1,11 @@
 """The compiler settings that all kernels share."""
 
+from typing import Any
+
 from numba import njit
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
     "error_model": "numpy",

@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 
 from .jit import serial
 
+# A CSR matrix with sorted columns: row starts, columns and values.
+Sparse = tuple[NDArray, NDArray, NDArray]
+
 
 @serial
 def paired_dot(user: NDArray, item: NDArray, users: NDArray, items: NDArray) -> NDArray:
@@ -39,3 +42,36 @@ def summed_rows(ptr: NDArray, history: NDArray, weight: NDArray, users: NDArray)
             for item in range(weight.shape[1]):
                 out[n, item] += weight[a, item]
     return out
+
+
+@serial
+def add_paths_to_tile(
+    first: Sparse, second: Sparse, users: NDArray, items: NDArray, tile: NDArray
+) -> None:
+    """Add `(first @ second)[users][:, items]` to `tile`. `items` ascend."""
+    (ptr, via, weight), (via_ptr, reached, strength) = first, second
+    consecutive = items[-1] - items[0] == len(items) - 1
+    for row in range(len(users)):
+        for k in range(ptr[users[row]], ptr[users[row] + 1]):
+            start, end = via_ptr[via[k]], via_ptr[via[k] + 1]
+            for n in range(start + np.searchsorted(reached[start:end], items[0]), end):
+                item = reached[n]
+                if item > items[-1]:
+                    break
+                column = item - items[0] if consecutive else np.searchsorted(items, item)
+                if items[column] == item:
+                    tile[row, column] += weight[k] * strength[n]
+
+
+@serial
+def add_paths_to_pairs(
+    first: Sparse, second: Sparse, users: NDArray, items: NDArray, out: NDArray
+) -> None:
+    """Add `(first @ second)[users[n], items[n]]` to each `out[n]`."""
+    (ptr, via, weight), (via_ptr, reached, strength) = first, second
+    for row in range(len(users)):
+        for k in range(ptr[users[row]], ptr[users[row] + 1]):
+            start, end = via_ptr[via[k]], via_ptr[via[k] + 1]
+            n = start + np.searchsorted(reached[start:end], items[row])
+            if n < end and reached[n] == items[row]:
+                out[row] += weight[k] * strength[n]

@@ -10,11 +10,15 @@ from .conv import (
 )
 from .embedding import NodeEmbedding
 from .losses import bpr_loss, score_candidates
-from .models import SHGCN, GraphRec
+from .models import SHGCN, CosineRanker, GraphRec, GraphRecPlus, LightGCN, SHGCNPlus
 
 __all__ = [
     "SHGCN",
     "GraphRec",
+    "GraphRecPlus",
+    "CosineRanker",
+    "LightGCN",
+    "SHGCNPlus",
     "HyperedgeConv",
     "NodeEmbedding",
     "OpinionConv",

@@ -1,10 +1,11 @@
 """Differentiable primitives on graphs. None holds a tensor of edges × channels on a CPU."""
 
-from .adjacency import Adjacency, as_edge_index, is_fused, per_graph, reverse
+from .adjacency import Adjacency, as_edge_index, is_fused, per_graph, sorted_edge_index
 from .attention import leave_one_out, segment_softmax
 from .edges import edge_dot, edge_score, gather_sum
 from .rows import safe_reciprocal, unit_rows
-from .sampling import UnseenSampler
+from .sampling import UnseenSampler, keyed_uniform
+from .sets import distinct, ragged_range
 
 __all__ = [
     "Adjacency",
@@ -14,9 +15,12 @@ __all__ = [
     "edge_score",
     "gather_sum",
     "is_fused",
+    "distinct",
+    "keyed_uniform",
+    "ragged_range",
     "leave_one_out",
     "per_graph",
-    "reverse",
+    "sorted_edge_index",
     "safe_reciprocal",
     "segment_softmax",
     "unit_rows",

@@ -55,7 +55,10 @@ class Adjacency:
 
     @cached_property
     def reversed(self) -> "Adjacency":
-        return Adjacency(self.target, self.source, (self.size[1], self.size[0]))
+        """The same edges the other way, sharing this view's groupings."""
+        flipped = Adjacency(self.target, self.source, (self.size[1], self.size[0]))
+        flipped.by_source, flipped.by_target = self.by_target, self.by_source
+        return flipped
 
     @cached_property
     def by_target(self) -> Grouping:
@@ -71,7 +74,7 @@ class Adjacency:
 
     @cached_property
     def isolated(self) -> Tensor | None:
-        """A column that marks the targets without edges, or `None` if there are known to be none."""
+        """A column that marks the targets without edges, or `None` if there is no such target."""
         marks = (self.in_degree == 0).unsqueeze(1)
         return marks if torch.compiler.is_compiling() or marks.any() else None
 
@@ -85,6 +88,9 @@ class Adjacency:
     def sum_by_target(self, value: Tensor) -> Tensor:
         """The sum of one number per edge, for each target."""
         return value.new_zeros(self.size[1]).scatter_add(0, self.target, value)
+
+    def sum_by_source(self, value: Tensor) -> Tensor:
+        return value.new_zeros(self.size[0]).scatter_add(0, self.source, value)
 
 
 def _group(node: Tensor, other: Tensor, num_nodes: int) -> Grouping:
@@ -106,6 +112,14 @@ def as_edge_index(source: Tensor, target: Tensor, size: tuple[int, int], fused: 
     """Edges that are already sorted by target, in the format of the fused or the plain path."""
     index = torch.stack([source, target])
     return EdgeIndex(index, sparse_size=size, sort_order="col") if fused else index
+
+
+def sorted_edge_index(
+    source: Tensor, target: Tensor, size: tuple[int, int], fused: bool = True
+) -> tuple[Tensor, Tensor]:
+    """The edges sorted by target, and the position that each had before."""
+    _, source, order = Adjacency(source, target, size).by_target
+    return as_edge_index(source, target.index_select(0, order), size, fused), order
 
 
 def per_graph(derive: Callable[..., Result]) -> Callable[..., Result]:
@@ -157,12 +171,3 @@ def _view(edge_index: Adj, num_sources: int | None, num_targets: int | None) -> 
 
     size = count(num_sources, own[0], source), count(num_targets, own[1], target)
     return Adjacency(source, target, size)
-
-
-@per_graph
-def reverse(edge_index: Tensor, num_sources: int, num_targets: int) -> tuple[Tensor, Tensor]:
-    """The reversed edges, sorted by their new target, and the old position of each."""
-    view = Adjacency.of(edge_index, (num_sources, num_targets))
-    _, source, edge = view.by_source
-    size = num_targets, num_sources
-    return as_edge_index(source, view.source[edge], size, is_fused(edge_index)), edge

@@ -54,6 +54,11 @@ class UnseenSampler:
         return self.owner * (self.num_items + 1) + self.seen - place
 
 
+def keyed_uniform(seed: int | Tensor, keys: Tensor) -> Tensor:
+    """A number in [0, 1) for each key, which depends on nothing but the seed and that key."""
+    return (_mix(seed + keys * kernels.GOLDEN) & 0xFFFFFF) / (1 << 24)
+
+
 def _mix(x: Tensor) -> Tensor:
     def shifted(x: Tensor, bits: int) -> Tensor:
         return x ^ ((x >> bits) & ((1 << (64 - bits)) - 1))

@@ -4,10 +4,11 @@ from ..errors import InputError
 from ..settings import MODELS
 from .base import Fitted, Recipe
 from .closed_form import Bias, Ease, Popular
-from .graphrec import PaperGraphRec
-from .shgcn import PaperSHGCN
+from .rankers import DefaultSHGCN, LightGCNRecipe, MatrixFactorisation, PaperSHGCN
+from .raters import DefaultGraphRec, PaperGraphRec
 
-_DEFAULT = {recipe.name: recipe for recipe in (PaperSHGCN, PaperGraphRec, Popular, Bias, Ease)}
+_BASELINES = Popular, Bias, MatrixFactorisation, Ease, LightGCNRecipe
+_DEFAULT = {recipe.name: recipe for recipe in (DefaultSHGCN, DefaultGraphRec, *_BASELINES)}
 _PAPER = {recipe.name: recipe for recipe in (PaperSHGCN, PaperGraphRec)}
 
 

@@ -1,37 +1,121 @@
 """Training of models that map a graph to a vector per user and per item."""
 
-import torch
-from torch import Tensor, nn
+import math
 
-from ..data import SocialData
-from ..nn.losses import bpr_loss, score_candidates, squared_norms
-from ..ops import UnseenSampler
-from ..schema import INTERACTS, ITEM, USER
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+
+from ..nn.losses import bpr_loss, sampled_softmax_loss, score_candidates, squared_norms
+from ..ops import UnseenSampler, keyed_uniform, ragged_range
+from ..schema import ITEM, USER
 from ..scoring import DotScorer
 from ..settings import Settings
-from ..training.objective import Batch, Objective
+from ..training.objective import Batch
+from .graph_objective import GraphObjective, Reach, shuffled_together
+from .hiding import Hider
 
 
-class RankingObjective(Objective):
-    """BPR over unseen items, plus `l2` × the squared vectors of each scored pair, per row."""
+class RankingObjective(GraphObjective):
+    """Ranks each training row's item above unseen ones."""
 
-    def __init__(self, model: nn.Module, data: SocialData, settings: Settings) -> None:
-        self.model, self.data, self.settings = model, data, settings
-        rows = data[INTERACTS].edge_index.as_tensor()
-        self.sampler = UnseenSampler(rows, (data[USER].num_nodes, data[ITEM].num_nodes))
-        self.users, self.items = rows[:, self.sampler.num_unseen[rows[0]] > 0]
-        self.num_rows = len(self.users)
+    def __init__(
+        self, model: nn.Module, data: HeteroData, settings: Settings, reach: Reach
+    ) -> None:
+        super().__init__(model, data, settings, reach)
+        self.unseen = UnseenSampler(self.rows.edge_index(), self.rows.size)
+        # A user who has every item has nothing to rank them above.
+        self.edges = (self.unseen.num_unseen[self.rows.source] > 0).nonzero()[:, 0]
+        self.users, self.items = self.rows.edge_index()[:, self.edges]
+        self.num_rows = len(self.edges)
+        self.hider = Hider(data, self.rows) if settings.get("hide") == "graph" else None
+        if self.hider is not None:  # Something has to stay visible.
+            self.batch_size = max(min(self.batch_size, math.ceil(self.num_rows / 2)), 1)
+
+    def order(self, rng: np.random.Generator) -> NDArray:
+        if self.hider is None:
+            return super().order(rng)
+        return shuffled_together(self.hider.unit[self.edges].cpu().numpy(), rng)
+
+    def step_graph(self, batch: Batch, users: Tensor, items: Tensor) -> HeteroData:
+        graph = self.graph(users, items, batch.seed)
+        if self.hider is not None:
+            self.hider.hide(graph, self.edges.index_select(0, batch.rows))
+        return graph
+
+    @torch.no_grad()
+    def scorer(self) -> DotScorer:
+        vectors = self.model(self.data)
+        return DotScorer(*(x.detach().to("cpu", torch.float32, copy=True).numpy() for x in vectors))
+
+
+class BprObjective(RankingObjective):
+    """BPR over each row's own negatives, plus `l2` × the squared vectors of each scored pair."""
 
     def loss(self, batch: Batch) -> Tensor:
-        user, item = self.model(self.data)
         users, count = self.users.index_select(0, batch.own), self.settings["train_negatives"]
-        negatives = self.sampler(users, count, batch.seed, batch.own)
+        negatives = self.unseen(users, count, batch.seed, batch.own)
         candidates = torch.cat([self.items.index_select(0, batch.own)[:, None], negatives], dim=1)
+        user, item = self.model(self.step_graph(batch, users, candidates))
+        users, candidates = self.local(USER, users), self.local(ITEM, candidates)
         squares = (1 + count) * squared_norms(user, users) + squared_norms(item, candidates)
         loss = bpr_loss(score_candidates(user, item, users, candidates))
         return loss + self.settings["l2"] / len(users) * squares
 
-    @torch.no_grad()
-    def scorer(self) -> DotScorer:
-        user, item = (x.detach().float().cpu().numpy().copy() for x in self.model(self.data))
-        return DotScorer(user, item)
+
+class SoftmaxObjective(RankingObjective):
+    """Cross-entropy of a `CosineRanker` against one sample of items per step, which is drawn in
+    proportion to the root of popularity and weighted back. A user's own items are left out."""
+
+    def __init__(
+        self, model: nn.Module, data: HeteroData, settings: Settings, reach: Reach
+    ) -> None:
+        super().__init__(model, data, settings, reach)
+        root = (self.rows.in_degree + 1).double().sqrt()
+        self.chance = root / root.sum()
+        self.cumulative = self.chance.cumsum(0)
+
+    def loss(self, batch: Batch) -> Tensor:
+        users, items = self.users.index_select(0, batch.own), self.items.index_select(0, batch.own)
+        negatives, log_weight = self._negatives(batch.seed)
+        users, owner, holder, held = self._distinct(users)
+        graph = self.step_graph(batch, users, torch.cat([negatives, items]))
+        user, item = self.model(graph, self.local(USER, users))
+
+        # Each user's own items among the negatives. All others point at the last, unused column.
+        last = len(negatives) - 1
+        column = torch.searchsorted(negatives[:last], held)
+        column = torch.where(negatives.index_select(0, column) == held, column, last)
+        positive = score_candidates(user, item, owner, self.local(ITEM, items)[:, None])[:, 0]
+        sampled = item.index_select(0, self.local(ITEM, negatives))
+        masked = holder * len(negatives) + column
+        return sampled_softmax_loss(
+            user, sampled, log_weight.to(user.dtype), masked, owner, positive
+        )
+
+    def _negatives(self, seed: int) -> tuple[Tensor, Tensor]:
+        """A stratified sample, ascending. A repeated item has all its weight on its first place,
+        and the last item is repeated once more, so that the last place never has any."""
+        count = self.settings["train_negatives"]
+        place = torch.arange(count, device=self.chance.device)
+        items = torch.searchsorted(
+            self.cumulative, (place + keyed_uniform(seed, place).double()) / count
+        )
+        items = items.clamp(max=len(self.chance) - 1)
+        repeats = self.chance.new_zeros(count + 1)
+        repeats.scatter_add_(0, torch.searchsorted(items, items), torch.ones_like(repeats[1:]))
+        items = torch.cat([items, items[-1:]])
+        return items, (repeats / (count * self.chance[items])).clamp(min=1e-20).log()
+
+    def _distinct(self, users: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The users to score, each row's place among them, and their items with their places."""
+        unseen = self.unseen
+        if not users.is_cpu and not self.batched:  # Scoring all spares a GPU from waiting.
+            everyone = torch.arange(unseen.num_users, device=users.device)
+            return everyone, users, unseen.owner, unseen.seen
+        users, owner = users.unique(return_inverse=True)
+        start = unseen.ptr.index_select(0, users)
+        holder, place = ragged_range(unseen.ptr.index_select(0, users + 1) - start)
+        return users, owner, holder, unseen.seen[start.index_select(0, holder) + place]

@@ -1,23 +1,22 @@
 """Training and scoring of models that decode a rating from a user's and an item's vector."""
 
-from collections.abc import Callable, Iterable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from ..data import SocialData
 from ..nn import GraphRec
-from ..nn.losses import squared_norms
 from ..schema import INTERACTS, ITEM, TRUSTS, USER
 from ..scoring import RatingScorer
-from ..scoring.scorers import Items
 from ..settings import Settings
-from ..training.objective import Batch, Objective
+from ..training.objective import Batch
+from .graph_objective import GraphObjective, Reach, shuffled_together
 
 MOST_LEVELS = 21
 _PAIRS_PER_CHUNK = 1 << 13
@@ -48,9 +47,9 @@ class DecoderScorer(RatingScorer):
             out[run] = self._rate(self.user[users[run]], self.item[items[run]])
         return out
 
-    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
+    def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
         user = self.user[users, None]
-        for items in columns:
+        for items in runs:
             yield self._rate(user, self.item[None, items])
 
     @torch.no_grad()
@@ -60,36 +59,57 @@ class DecoderScorer(RatingScorer):
         )
 
 
-class RatingObjective(Objective):
+class RatingObjective(GraphObjective):
     """Squared error, in units of the ratings' variance, with each rating hidden from its own
-    prediction; plus `l2` × the squared embeddings, divided by the number of ratings."""
+    prediction. A row also pays its share of `l2` × its user's and item's squared embeddings."""
 
     model: GraphRec
 
-    def __init__(self, model: GraphRec, data: SocialData, settings: Settings) -> None:
-        self.model, self.data, self.settings = model, data, settings
+    def __init__(
+        self, model: nn.Module, data: HeteroData, settings: Settings, reach: Reach
+    ) -> None:
+        super().__init__(model, data, settings, reach)
         self.rating = data[INTERACTS].rating
-        self.num_rows = len(self.rating)
         self.variance = float(self.rating.var(correction=0)) or 1.0
+        self.degree = self.rows.by_source.ptr.diff(), self.rows.in_degree
+
+    def order(self, rng: np.random.Generator) -> NDArray:
+        """A batched step takes all of a user's rows at once, as it needs them all anyway."""
+        if not self.batched:
+            return super().order(rng)
+        return shuffled_together(self.rows.source.cpu().numpy(), rng)
 
     def loss(self, batch: Batch) -> Tensor:
         edges = batch.own.sort().values  # In the graph's order, memory is read in sequence.
-        error = self.model.predict_hidden(self.data, edges) - self.rating.index_select(0, edges)
-        tables = self.model.user_embedding.weight, self.model.item_embedding.weight
-        squares = sum(squared_norms(table) for table in tables)
-        return error.square().mean() / self.variance + self.settings["l2"] / self.num_rows * squares
+        users, items = (
+            self.rows.source.index_select(0, edges),
+            self.rows.target.index_select(0, edges),
+        )
+        graph = self.graph(users, items, batch.seed, edges)
+        hidden = torch.searchsorted(graph[INTERACTS].e_id, edges) if self.batched else edges
+        error = self.model.predict_hidden(graph, hidden) - self.rating.index_select(0, edges)
+        loss = error.square().mean() / self.variance
+        tables = self.model.user_embedding, self.model.item_embedding
+        for name, table, nodes, degree in zip(
+            (USER, ITEM), tables, (users, items), self.degree, strict=True
+        ):
+            squares = table(graph[name]).square().sum(1).index_select(0, self.local(name, nodes))
+            loss = loss + self.settings["l2"] * (squares / degree.index_select(0, nodes)).mean()
+        return loss
 
     @torch.no_grad()
     def scorer(self) -> DecoderScorer:
         sides = zip(self.model.encode(self.data), self.model.encode(self._strangers()), strict=True)
         user, item = (torch.cat(side).cpu().numpy() for side in sides)
         scale = torch.stack(self.rating.aminmax()).cpu().numpy()
-        return DecoderScorer(scale, user, item, self.model.decode)
+        on_cpu = self.model if self.rating.is_cpu else copy.deepcopy(self.model).cpu()
+        return DecoderScorer(scale, user, item, on_cpu.decode)
 
     def _strangers(self) -> HeteroData:
         """One user and one item that the model has never met, with no edges."""
         graph = HeteroData()
         graph[USER].n_id = graph[ITEM].n_id = torch.tensor([-1])
+        graph[USER].num_nodes = graph[ITEM].num_nodes = 1
         for edge_type in (INTERACTS, TRUSTS):
             graph[edge_type].edge_index = torch.empty(2, 0, dtype=torch.long)
         graph[INTERACTS].rating = self.rating[:0]

@@ -1,7 +1,7 @@
 """What is left of a model once it has propagated: arrays that give scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import ClassVar
@@ -9,9 +9,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.scores import paired_dot, summed_rows, summed_weights
-
-Items = slice | NDArray
+from ..kernels import scores as kernels
 
 
 @dataclass(eq=False)
@@ -34,8 +32,11 @@ class Scorer(ABC):
         """The score of each pair, as float32."""
 
     @abstractmethod
-    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
-        """The users' scores for each run of items in turn. A tile may overwrite the last one."""
+    def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
+        """The users' scores for each run of items in turn. A tile may overwrite the last one.
+
+        Runs ascend, except for a `RatingScorer`.
+        """
 
     @property
     def floor(self) -> float:
@@ -59,20 +60,56 @@ class DotScorer(Scorer):
         return len(self.user), len(self.item)
 
     def pairs(self, users: NDArray, items: NDArray) -> NDArray:
-        return paired_dot(self.user, self.item, np.array(users), np.array(items))
+        return kernels.paired_dot(self.user, self.item, np.array(users), np.array(items))
 
-    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
+    def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
         user, tile = self.user[users], None
-        for items in columns:
-            item = self.item[items]
+        for items in runs:
+            consecutive = items[-1] - items[0] == len(items) - 1
+            item = self.item[items[0] : items[-1] + 1] if consecutive else self.item[items]
             if tile is None or tile.shape[1] != len(item):
                 tile = np.empty((len(user), len(item)), np.float32)
             yield np.matmul(user, item.T, out=tile)
 
     @cached_property
     def floor(self) -> float:
+        return self._dot_floor()
+
+    def _dot_floor(self) -> float:
         longest = [np.einsum("nd,nd->n", x, x).max() ** 0.5 for x in (self.user, self.item)]
         return float(np.floor(-1.01 * longest[0] * longest[1]) - 1)
+
+
+@dataclass(eq=False)
+class NeighbourScorer(DotScorer):
+    """A dot product plus a product of two sparse matrices: one leads from users `via` their own
+    items and then their friends, and the other from those to the items that they have `reached`."""
+
+    ptr: NDArray
+    via: NDArray
+    weight: NDArray
+    via_ptr: NDArray
+    reached: NDArray
+    strength: NDArray
+
+    @property
+    def paths(self) -> tuple[kernels.Sparse, kernels.Sparse]:
+        return (self.ptr, self.via, self.weight), (self.via_ptr, self.reached, self.strength)
+
+    def pairs(self, users: NDArray, items: NDArray) -> NDArray:
+        out = super().pairs(users, items)
+        kernels.add_paths_to_pairs(*self.paths, np.array(users), np.array(items), out)
+        return out
+
+    def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
+        for items, tile in zip(runs, super().tiles(users, runs), strict=True):
+            kernels.add_paths_to_tile(*self.paths, users, items, tile)
+            yield tile
+
+    @cached_property
+    def floor(self) -> float:
+        most = np.diff(self.ptr).max() * self.weight.max(initial=0)
+        return self._dot_floor() + float(np.floor(most * self.strength.min(initial=0)))
 
 
 @dataclass(eq=False)
@@ -90,12 +127,14 @@ class ItemItemScorer(Scorer):
         return len(self.ptr) - 1, len(self.weight)
 
     def pairs(self, users: NDArray, items: NDArray) -> NDArray:
-        return summed_weights(self.ptr, self.history, self.weight, np.array(users), np.array(items))
+        return kernels.summed_weights(
+            self.ptr, self.history, self.weight, np.array(users), np.array(items)
+        )
 
-    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
-        scores = summed_rows(self.ptr, self.history, self.weight, np.array(users))
-        for items in columns:
-            yield np.ascontiguousarray(scores[:, items])
+    def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
+        scores = kernels.summed_rows(self.ptr, self.history, self.weight, np.array(users))
+        for items in runs:
+            yield scores.take(items, axis=1)
 
     @cached_property
     def floor(self) -> float:
@@ -125,8 +164,8 @@ class BiasScorer(RatingScorer):
     def pairs(self, users: NDArray, items: NDArray) -> NDArray:
         return self.within_scale(self.user[users] + self.item[items])
 
-    def tiles(self, users: NDArray, columns: Iterable[Items]) -> Iterator[NDArray]:
-        for items in columns:
+    def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
+        for items in runs:
             yield self.within_scale(self.user[users, None] + self.item[items])
 
 

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..errors import ModelError
 from ..kernels import selection
-from .scorers import Items, RatingScorer, Scorer
+from .scorers import RatingScorer, Scorer
 
 Spans = tuple[NDArray, NDArray]
 
@@ -42,13 +42,11 @@ def top_k(
     height = max(min(scorer.tile_users, len(users)), 1)
     width = max(scorer.tile_size // height, 1)
     runs = [items[start : start + width] for start in range(0, len(items), width)]
-    consecutive = bonus is None and len(items) > 0 and items[-1] - items[0] == len(items) - 1
-    columns: list[Items] = [slice(run[0], run[-1] + 1) if consecutive else run for run in runs]
 
     def select(start: int) -> None:
         rows = slice(start, start + height)
         lists = excluded[0][rows], excluded[1], demoted[0][rows], demoted[1]
-        for run, scores in zip(runs, scorer.tiles(users[rows], columns), strict=True):
+        for run, scores in zip(runs, scorer.tiles(users[rows], runs), strict=True):
             if bonus is not None:
                 scores += bonus[run]
             if not selection.push(scores, run, *lists, best[rows], keys[rows]):

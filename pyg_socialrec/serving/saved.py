@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .. import __version__
 from ..errors import InputError
 from ..ids import IdMap
-from ..scoring import BiasScorer, DotScorer, ItemItemScorer, Scorer
+from ..scoring import BiasScorer, DotScorer, ItemItemScorer, NeighbourScorer, Scorer
 from ..settings import Settings
 from ..storage import FolderFormat, group_of, nested
 from ..tables import Tables
@@ -19,6 +19,7 @@ FORMAT = FolderFormat("saved model", "model.json", version=1)
 _FRAMES = ("interactions", "val", "events", "friends")
 _PLAIN_SCORERS: dict[str, type[Scorer]] = {
     "dot": DotScorer,
+    "dot and neighbours": NeighbourScorer,
     "item-item": ItemItemScorer,
     "bias": BiasScorer,
 }
@@ -96,7 +97,7 @@ class Saved:
             from ..recipes import recipe_for
 
             recipe: Any = recipe_for(fields["model"], fields["preset"])
-            scorer = recipe.restore_scorer(tables, fields["settings"], weights, parts)
+            scorer = recipe.restore_scorer(tables.size, fields["settings"], weights, parts)
         else:
             scorer = _PLAIN_SCORERS[fields["scorer"]](**parts)
         served = arrays["users/served"]

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..scoring import Scorer
@@ -21,6 +23,17 @@ class Objective(ABC):
 
     model: nn.Module
     num_rows: int
+    batch_size: int
+    # Whether a step reads a part of the graph, and has sparse gradients.
+    batched: bool = False
+
+    def order(self, rng: np.random.Generator) -> NDArray:
+        """An epoch's rows, which are cut into batches of equal size."""
+        return rng.permutation(self.num_rows)
+
+    def lr_scale(self, parameter: str) -> float:
+        """The factor on the learning rate for the parameter of this name."""
+        return 1.0
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:

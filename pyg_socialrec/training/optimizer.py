@@ -1,21 +1,22 @@
 """Adam that touches only the rows of a sparse gradient."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-_BETAS, _EPSILON = (0.9, 0.999), 1e-8
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
 
 
 class Optimizer:
-    """Adam on a model's parameters. A sparse gradient updates its rows alone, so that a step's
-    cost does not depend on the size of an embedding table."""
+    """Adam, with a learning rate for each parameter's name. A sparse gradient updates its rows
+    alone, so that a step's cost does not depend on the size of an embedding table."""
 
-    def __init__(self, model: nn.Module, lr: float) -> None:
-        self.lr = lr
+    def __init__(self, model: nn.Module, lr: Callable[[str], float]) -> None:
         self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self._lr = {name: lr(name) for name in self.parameters}
         self._moments = {
             name: (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
             for name, p in self.parameters.items()
@@ -32,31 +33,25 @@ class Optimizer:
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients, and forget them."""
-        updates, write_back = [], []
+        by_lr, write_back = defaultdict(list), []
         for name, parameter in self.parameters.items():
             grad, parameter.grad = parameter.grad, None
             if grad is None:
                 continue
             *tables, steps = parameter, *self._moments[name]
             if grad.is_sparse:
-                grad = grad.coalesce()
-                rows, grad, whole = grad.indices()[0], grad.values(), tables
+                (rows, grad), whole = _distinct_rows(grad), tables
                 tables = [table.index_select(0, rows) for table in whole]
-                write_back += [
-                    (table, rows, part) for table, part in zip(whole, tables, strict=True)
-                ]
-            updates.append((tables[0], grad.contiguous(), *tables[1:], steps))
-        values, grads, means, squares, steps_so_far = map(list, zip(*updates, strict=True))
-        adam(
-            *(values, grads, means, squares, [], steps_so_far),
-            fused=True,
-            amsgrad=False,
-            beta1=_BETAS[0],
-            beta2=_BETAS[1],
-            lr=self.lr,
-            weight_decay=0,
-            eps=_EPSILON,
-            maximize=False,
-        )
+                write_back += zip(whole, [rows] * 3, tables, strict=True)
+            by_lr[self._lr[name]].append((tables[0], grad.contiguous(), *tables[1:], steps))
+        for lr, updates in by_lr.items():
+            *lists, counts = map(list, zip(*updates, strict=True))
+            adam(*lists, [], counts, lr=lr, fused=True, amsgrad=False, maximize=False, **_ADAM)  # type: ignore
         for table, rows, part in write_back:
-            table.index_copy_(0, rows, part)
+            table.index_put_((rows,), part)
+
+
+def _distinct_rows(grad: Tensor) -> tuple[Tensor, Tensor]:
+    if not (grad._indices()[0].diff() > 0).all():  # One part's rows are distinct as they come.
+        grad = grad.coalesce()
+    return grad._indices()[0], grad._values()

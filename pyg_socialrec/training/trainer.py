@@ -16,11 +16,14 @@ from tqdm import tqdm
 from ..errors import ModelError
 from ..settings import Settings
 from ..storage import group_of, nested
+from .averaging import WeightAverage
 from .checkpoint import State
 from .objective import Batch, Objective
 from .optimizer import Optimizer
 from .run import Run
 from .stopping import best_epoch, should_stop
+
+_AVERAGES_PER_EPOCH = 16
 
 
 @dataclass
@@ -46,8 +49,9 @@ class Trainer:
     def __init__(self, objective: Objective, settings: Settings, run: Run) -> None:
         self.objective, self.settings, self.run = objective, settings, run
         self.model = objective.model
-        self.optimizer = Optimizer(self.model, settings["lr"])
-        self.steps_per_epoch = math.ceil(objective.num_rows / settings["batch_size"])
+        self.optimizer = Optimizer(self.model, lambda p: settings["lr"] * objective.lr_scale(p))
+        self.steps_per_epoch = math.ceil(objective.num_rows / objective.batch_size)
+        self.average = WeightAverage(self.model, settings.get("averaging", 0))
         self.history = History()
         self._step = 0
         self._loss = torch.zeros((), device=run.workers.device)
@@ -67,8 +71,7 @@ class Trainer:
                 self._end_epoch()
                 self.history.seconds.append(time.perf_counter() - started)
                 bar.set_postfix_str(self._status(), refresh=False)
-        if self._best:
-            self.model.load_state_dict(self._best)
+        self.model.load_state_dict(self._best or self.average.weights, strict=False)
         self.model.eval()
         return self.history
 
@@ -76,15 +79,19 @@ class Trainer:
         """Take the remaining steps of the current epoch, pausing after each."""
         workers, epoch = self.run.workers, len(self.history.loss)
         rng = np.random.default_rng([self.run.seed, epoch])
-        order = torch.from_numpy(rng.permutation(self.objective.num_rows)).to(workers.device)
+        order = torch.from_numpy(self.objective.order(rng)).to(workers.device)
         seeds = rng.integers(1 << 62, size=self.steps_per_epoch).tolist()
         batches = order.tensor_split(self.steps_per_epoch)
+        # An update of the average visits every weight, which a batched step must not.
+        interval = math.ceil(self.steps_per_epoch / _AVERAGES_PER_EPOCH)
         self.model.train()
         while self._step < self.steps_per_epoch:
             rows, seed = batches[self._step], seeds[self._step]
             self.backward(rows, seed)
             self.optimizer.step()
             self._step += 1
+            if (self.steps_per_epoch - self._step) % interval == 0:
+                self.average.update()
             yield
 
     def backward(self, rows: Tensor, seed: int) -> None:
@@ -106,10 +113,11 @@ class Trainer:
         if self.run.validate is not None:
             self.model.eval()
             workers = self.run.workers
-            score = self.run.validate(self.objective.scorer()) if workers.leads else math.nan
-            self.history.validation.append(workers.from_leader(score))
-            if self.history.best_epoch == len(self.history.loss):
-                self._best = {name: x.clone() for name, x in self.model.state_dict().items()}
+            with self.average.applied():
+                score = self.run.validate(self.objective.scorer()) if workers.leads else math.nan
+                self.history.validation.append(workers.from_leader(score))
+                if self.history.best_epoch == len(self.history.loss):
+                    self._best = {name: x.clone() for name, x in self.model.state_dict().items()}
 
     def _is_done(self) -> bool:
         scores = self.history.validation
@@ -136,6 +144,7 @@ class Trainer:
         return {
             "model": self.model.state_dict(),
             "optimizer": self.optimizer.state(),
+            "average": self.average.state(),
             "epoch": {"loss": self._loss},
         }
 

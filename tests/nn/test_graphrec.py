@@ -69,7 +69,7 @@ def test_hiding_an_edge_equals_removing_it(form, prior, sharpness):
     edges = torch.cat([random_edges(6, 6, 15), torch.tensor([[0], [5]])], dim=1)
     level, hide = torch.randint(3, (16,)), torch.randperm(16)
     (_, hidden), (_, alpha) = conv(
-        (source, target), formatted(edges, (6, 7), form), opinion, level, hide, True
+        (source, target), formatted(edges, (6, 7), form), opinion, level, hide, None, True
     )
     rows = triples(edges, level)
     expected = [
@@ -88,7 +88,7 @@ def test_hiding_a_dominant_edge_is_exact_in_float32():
     )
     conv.att_out.weight.data *= 1e4
     edges = torch.stack([torch.arange(5), torch.zeros(5, dtype=torch.long)])
-    (_, hidden), (_, alpha) = conv(x, edges, opinion, None, torch.arange(5), True)
+    (_, hidden), (_, alpha) = conv(x, edges, opinion, None, torch.arange(5), None, True)
     assert alpha.max() == 1
     keep = torch.arange(5) != alpha.argmax()
     torch.testing.assert_close(hidden[alpha.argmax()], conv(x, edges[:, keep], opinion[keep])[0])

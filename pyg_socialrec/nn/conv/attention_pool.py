@@ -17,7 +17,8 @@ class AttentionPoolConv(WeightedSumConv):
         \mathbf{w}_2^\top \mathrm{ReLU}(\mathbf{W}_1 [\mathbf{v}_j \,\Vert\, \mathbf{x}_i]
         + \mathbf{b}_1)\big) \, \mathbf{v}_j + \mathbf{b}\Big)
 
-    The paper's :math:`b_2` cancels in the softmax, so it is no parameter here.
+    The paper's :math:`b_2` cancels in the softmax, so it is no parameter here. An edge of weight
+    :math:`w` counts as :math:`w` copies of itself.
     """
 
     def __init__(self, value_channels: int, query_channels: int, channels: int, prior: bool):
@@ -41,6 +42,7 @@ class AttentionPoolConv(WeightedSumConv):
         query: OptTensor,
         edge_index: Adj,
         view: Adjacency,
+        edge_weight: OptTensor,
         hide: OptTensor = None,
     ) -> tuple[Tensor | PairTensor, Tensor]:
         """The output per target (paired with that per hidden edge), and the attention weights."""
@@ -50,6 +52,8 @@ class AttentionPoolConv(WeightedSumConv):
             self.att_value(value), self.att_query(query), self.att_out.weight[0], view
         )
         logit = logit.to(torch.promote_types(logit.dtype, torch.float32))
+        if edge_weight is not None:
+            logit = logit + edge_weight.log()
         alpha = segment_softmax(logit, view, self.prior)
         whole = self.weighted_sum(value, edge_index, view, alpha)
         out = self.lin(whole).relu_()

@@ -39,7 +39,8 @@ class OpinionConv(AttentionPoolConv):
         - **input:** features :math:`(|\mathcal{V}_s|, F_s)` and :math:`(|\mathcal{V}_t|, F_t)` as
           a pair, edges :math:`(2, |\mathcal{E}|)`, opinion embeddings :math:`(L, F_e)`, each
           edge's level :math:`(|\mathcal{E}|)` *(optional: without it,* :math:`L = |\mathcal{E}|`
-          *)*, positions of edges to hide :math:`(B)` *(optional)*
+          *)*, positions of edges to hide :math:`(B)` *(optional)*, edge weights
+          :math:`(|\mathcal{E}|)` that multiply the softmax's terms *(optional)*
         - **output:** :math:`(|\mathcal{V}_t|, F_{out})`, paired with :math:`(B, F_{out})` if edges
           are hidden, and with ``return_attention_weights`` also the edges and their weights
     """
@@ -65,6 +66,7 @@ class OpinionConv(AttentionPoolConv):
         opinion: Tensor,
         level: OptTensor = None,
         hide: OptTensor = None,
+        edge_weight: OptTensor = None,
         return_attention_weights: bool = False,
     ) -> Any:
         source, target, view = unpack(x, edge_index)
@@ -72,7 +74,7 @@ class OpinionConv(AttentionPoolConv):
         first = gather_sum(torch.cat([self.mlp.left(source), self.mlp.right(opinion)]), parts)
         value = self.mlp.finish(first)
         opinions = Adjacency.of(edges, (len(value), view.size[1]))
-        out, alpha = self.pool(value, target, edges, opinions, hide)
+        out, alpha = self.pool(value, target, edges, opinions, edge_weight, hide)
         return (out, (view.edge_index(), alpha)) if return_attention_weights else out
 
 

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -5,7 +6,7 @@ from torch import Tensor, nn
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, OptTensor, PairTensor
 
-from ...ops import Adjacency, as_edge_index, gather_sum, is_fused, per_graph, unit_rows
+from ...ops import Adjacency, gather_sum, is_fused, per_graph, sorted_edge_index, unit_rows
 from .hyperedge_conv import HyperedgeConv
 from .relation_conv import RelationConv
 from .social_attention_conv import SocialAttentionConv
@@ -137,7 +138,7 @@ def _wire(
     all_items: int,
     num_hyperedges: int | None,
 ) -> _Wiring:
-    fused = is_fused(user_in)
+    edges = partial(sorted_edge_index, fused=is_fused(user_in))
     users = Adjacency.of(user_in, (all_users, num_hyperedges))
     items = Adjacency.of(item_in, (all_items, num_hyperedges))
     pairs = Adjacency.of(joins, (all_users, None))
@@ -149,10 +150,6 @@ def _wire(
         kept, renumbered = index.unique(return_inverse=True)
         place = torch.arange(len(kept), device=kept.device)
         return Adjacency(kept, place, (total, len(kept))), renumbered
-
-    def edges(source: Tensor, target: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
-        target, order = target.sort(stable=True)
-        return as_edge_index(source[order], target, size, fused), order
 
     pick_users, user = pick(torch.cat([users.source, pairs.by_target.other]), all_users)
     pick_items, item = pick(items.source, all_items)

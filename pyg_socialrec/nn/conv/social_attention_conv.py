@@ -20,6 +20,7 @@ class SocialAttentionConv(WeightedSumConv):
 
     Args:
         relation_channels: Size of each relation's features, and of the hidden layer.
+        activate: Whether the sum goes through LeakyReLU, as in the paper.
 
     Shapes:
         - **input:** user features :math:`(|\mathcal{V}_s|, F)`, alone or paired with the targets'
@@ -30,9 +31,9 @@ class SocialAttentionConv(WeightedSumConv):
           the edges :math:`(2, |\mathcal{E}|)` and their :math:`w \alpha`
     """
 
-    def __init__(self, relation_channels: int) -> None:
+    def __init__(self, relation_channels: int, activate: bool = True) -> None:
         super().__init__()
-        self.relation_channels = relation_channels
+        self.relation_channels, self.activate = relation_channels, activate
         self.attention = nn.Sequential(
             nn.Linear(relation_channels, relation_channels),
             nn.LeakyReLU(inplace=True),
@@ -59,7 +60,8 @@ class SocialAttentionConv(WeightedSumConv):
             alpha = alpha.index_select(0, edge_relation)
         if edge_weight is not None:
             alpha = alpha * edge_weight
-        out = leaky_relu(self.weighted_sum(source, edge_index, view, alpha))
+        out = self.weighted_sum(source, edge_index, view, alpha)
+        out = leaky_relu(out) if self.activate else out
         return (out, (view.edge_index(), alpha)) if return_attention_weights else out
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from torch import Tensor
-from torch_geometric.typing import Adj, PairTensor
+from torch_geometric.typing import Adj, OptTensor, PairTensor
 
 from .attention_pool import AttentionPoolConv
 from .base import unpack
@@ -28,7 +28,8 @@ class TrustConv(AttentionPoolConv):
 
     Shapes:
         - **input:** friends' item-space vectors :math:`(|\mathcal{V}_s|, F_s)` and users'
-          embeddings :math:`(|\mathcal{V}_t|, F_t)` as a pair, edges :math:`(2, |\mathcal{E}|)`
+          embeddings :math:`(|\mathcal{V}_t|, F_t)` as a pair, edges :math:`(2, |\mathcal{E}|)`,
+          edge weights :math:`(|\mathcal{E}|)` that multiply the softmax's terms *(optional)*
         - **output:** :math:`(|\mathcal{V}_t|, F_{out})`, and with ``return_attention_weights``
           also the edges and their weights
     """
@@ -41,8 +42,12 @@ class TrustConv(AttentionPoolConv):
         self.in_channels, self.out_channels = in_channels, out_channels
 
     def forward(
-        self, x: Tensor | PairTensor, edge_index: Adj, return_attention_weights: bool = False
+        self,
+        x: Tensor | PairTensor,
+        edge_index: Adj,
+        edge_weight: OptTensor = None,
+        return_attention_weights: bool = False,
     ) -> Any:
         source, target, view = unpack(x, edge_index)
-        out, alpha = self.pool(source, target, edge_index, view)
+        out, alpha = self.pool(source, target, edge_index, view, edge_weight)
         return (out, (view.edge_index(), alpha)) if return_attention_weights else out

@@ -6,10 +6,11 @@ from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor, PairTensor
 
-from ...ops import per_graph, reverse
+from ...ops import Adjacency, is_fused, per_graph, sorted_edge_index
 from ...schema import INTERACTS, ITEM, TRUSTS, USER
 from ..conv import OpinionConv, TrustConv
 from ..embedding import NodeEmbedding
+from ..interactions import Interactions
 from ..mlp import PairMLP
 
 
@@ -86,43 +87,68 @@ class GraphRec(nn.Module):
 
     def predict_hidden(self, data: HeteroData, edges: OptTensor = None) -> Tensor:
         """The rating of each listed `interacts` edge, as if that one edge were not in the graph."""
-        index = data[INTERACTS].edge_index
         if edges is None:
-            edges = torch.arange(index.size(1), device=index.device)
+            edges = torch.arange(data[INTERACTS].num_edges, device=self.levels.device)
+        return self.decode(*self.encode_hidden(data, edges))
+
+    def encode_hidden(self, data: HeteroData, edges: Tensor) -> PairTensor:
+        """The vectors of each listed edge's user and item, in the graph without that one edge."""
         own, social, item = self._aggregate(data, edges)
+        users = data[INTERACTS].edge_index[0].index_select(0, edges)
         first = self.user_mlp.left(own)
-        first += self.user_mlp.right(social).index_select(0, index[0].index_select(0, edges))
-        return self.decode(self.user_mlp.finish(first), item)
+        first += self.user_mlp.right(social).index_select(0, users)
+        return self.user_mlp.finish(first), item
 
     def _aggregate(self, data: HeteroData, hide: OptTensor = None) -> tuple[Tensor, Tensor, Tensor]:
         """Users in item space, users in social space, and items. With `hide`, the first and the
         last have a row per hidden edge. A friend's vector holds none of the user's own ratings."""
         user, item = self.user_embedding(data[USER]), self.item_embedding(data[ITEM])
         opinion, rated = self.opinion_embedding.weight, data[INTERACTS]
-        level, to_users, user_level, place = _opinions(
+        level, to_users, user_level, order, place = _opinions(
             rated.edge_index, rated.rating, self.levels, len(user), len(item)
         )
+        user_weight = item_weight = None
+        if "weight" in rated or "degree" in data[USER]:
+            user_weight, item_weight = Interactions.of(data).weight
+            user_weight = user_weight[order]
         user_hide = None if hide is None else place[hide]
-        own = everyone = self.item_space((item, user), to_users, opinion, user_level, user_hide)
-        raters = self.from_raters((user, item), rated.edge_index, opinion, level, hide)
+        own = everyone = self.item_space(
+            (item, user), to_users, opinion, user_level, user_hide, user_weight
+        )
+        raters = self.from_raters((user, item), rated.edge_index, opinion, level, hide, item_weight)
         if hide is not None:
             (everyone, own), (_, raters) = own, raters
-        social = self.social_space((everyone, user), _trusted(data[TRUSTS].edge_index, len(user)))
-        return own, social, raters
+        return own, self.social_space((everyone, user), *trusted(data)), raters
+
+
+def trusted(data: HeteroData) -> tuple[Tensor, OptTensor]:
+    """Edges from each trusted user to the one who trusts, without self-links, and their weights."""
+    links = data[TRUSTS]
+    edges, order = _trusted(links.edge_index, data[USER].num_nodes)
+    return edges, links.weight.index_select(0, order) if "weight" in links else None
 
 
 @per_graph
 def _opinions(
     edge_index: Tensor, rating: Tensor, levels: Tensor, num_users: int, num_items: int
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each edge's level; the reversed edges with their levels; each edge's place among those."""
+) -> tuple[Tensor, ...]:
+    """Each edge's level; the reversed edges with their levels and their positions among the
+    edges; and each edge's position among the reversed ones."""
     level = torch.bucketize(rating, (levels[1:] + levels[:-1]) / 2)
-    to_users, order = reverse(edge_index, num_users, num_items)
-    return level, to_users, level[order], order.argsort()
+    view, size = Adjacency.of(edge_index, (num_users, num_items)), (num_items, num_users)
+    to_users, order = sorted_edge_index(view.target, view.source, size, is_fused(edge_index))
+    place = torch.empty_like(order).scatter_(
+        0, order, torch.arange(len(order), device=order.device)
+    )
+    return level, to_users, level[order], order, place
 
 
 @per_graph
-def _trusted(edge_index: Tensor, num_users: int) -> Tensor:
-    """Edges from each trusted user to the one who trusts, without self-links."""
-    edges, _ = reverse(edge_index, num_users, num_users)
-    return edges[:, edges[0] != edges[1]]
+def _trusted(edge_index: Tensor, num_users: int) -> PairTensor:
+    size = num_users, num_users
+    view = Adjacency.of(edge_index, size)
+    kept = (view.source != view.target).nonzero()[:, 0]
+    edges, order = sorted_edge_index(
+        view.target[kept], view.source[kept], size, is_fused(edge_index)
+    )
+    return edges, kept[order]

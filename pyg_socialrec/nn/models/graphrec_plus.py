@@ -1,0 +1,125 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import OptTensor, PairTensor
+
+from ...ops import Adjacency, gather_sum
+from ...schema import INTERACTS, ITEM
+from ..interactions import Interactions
+from ..mlp import PairMLP
+from ..rating_statistics import BIAS, BIAS_GAIN, WIDTH, RatingStatistics, reactions
+from .graphrec import GraphRec, trusted
+
+# In ratings and in friends: how strongly a mean over few of them is shrunk toward zero.
+_SHRINK_TASTE, _SHRINK_FRIENDS = 10.0, 2.0
+_FIRST_BIAS = -2
+
+
+class GraphRecPlus(GraphRec):
+    r"""The default GraphRec: the paper's layers at a small width, on top of two biases.
+
+    .. math::
+        \hat{r}_{uj} = b_u + b_j + \mathrm{MLP}([\mathbf{s}_u \,\Vert\, \mathbf{h}_u \,\Vert\,
+        \mathbf{s}_j \,\Vert\, \mathbf{z}_j]) + \big(\mathbf{t}_u + g \,
+        \mathrm{mean}_{v \in \mathcal{N}(u)} \mathbf{t}_v\big)^\top \mathbf{q}_j
+
+    in standard units. :math:`\mathbf{h}` and :math:`\mathbf{z}` are :class:`GraphRec`'s, with
+    priors. :math:`b` and :math:`\mathbf{s}` are :class:`RatingStatistics`, to which the friends'
+    mean bias is added. A user's taste :math:`\mathbf{t}_u` is the shrunk mean of rating ×
+    :math:`\mathbf{q}` over their items, and the gate :math:`g` lets friends' tastes fade. All of
+    it leaves the predicted rating out exactly in :meth:`predict_hidden`.
+
+    Call ``statistics.attach(data, calibrate=True)`` on the training graph first.
+
+    Args:
+        num_users: Number of users.
+        num_items: Number of items.
+        levels: The ratings that have an opinion embedding, ascending.
+        channels: Size of every embedding and of the graph layers.
+        depth: Number of layers in the graph layers' MLPs.
+        head_channels: Width of the final MLP, which has three layers.
+    """
+
+    def __init__(
+        self,
+        num_users: int,
+        num_items: int,
+        levels: Sequence[float],
+        channels: int = 8,
+        depth: int = 2,
+        head_channels: int = 32,
+    ) -> None:
+        super().__init__(num_users, num_items, levels, channels, depth, prior=True)
+        self.channels = channels
+        self.user_embedding.std = self.item_embedding.std = 0.03
+        self.statistics = RatingStatistics()
+        widths = WIDTH + 1 + channels, WIDTH + channels
+        self.rating_mlp = PairMLP(widths, head_channels, 1)
+        self.from_reactions = nn.Linear(4, head_channels, bias=False)
+        self.gate = nn.Parameter(torch.empty(()))
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """The model starts as two biases: the graph layers have yet to earn their weight."""
+        super().reset_parameters()
+        self.gate.fill_(0.5)
+        self.rating_mlp.left.weight[:, -self.channels :] = 0
+        self.rating_mlp.right.weight[:, -self.channels :] = 0
+        self.rating_mlp.rest[-1].weight.mul_(0.1)
+        self.rating_mlp.rest[-1].bias.zero_()
+
+    def encode(self, data: HeteroData) -> PairTensor:
+        return self._extend(data, *super().encode(data))
+
+    def encode_hidden(self, data: HeteroData, edges: Tensor) -> PairTensor:
+        return self._extend(data, *super().encode_hidden(data, edges), edges)
+
+    def encode_statistics(self, data: HeteroData, edges: Tensor) -> PairTensor:
+        """As :meth:`encode_hidden`, with zeros for all that needs embeddings."""
+        blank = self.gate.new_zeros(len(edges), self.channels)
+        with torch.no_grad():
+            sides = self._extend(data, blank, blank, edges)
+        return tuple(torch.cat([x[:, : -self.channels], blank], dim=1) for x in sides)
+
+    def decode(self, user: Tensor, item: Tensor) -> Tensor:
+        cut = -self.channels
+        first = self.rating_mlp.left(user[..., :cut]) + self.rating_mlp.right(item[..., :cut])
+        own, other = user.detach(), item.detach()  # Statistics have no gradient.
+        first += self.from_reactions(torch.cat([reactions(own, other), reactions(other, own)], -1))
+        out = self.rating_mlp.finish(first).squeeze(-1) + (user[..., cut:] * item[..., cut:]).sum(
+            -1
+        )
+        centre, spread = self.statistics.rating_scale
+        return centre + spread * (out + (own[..., BIAS] + other[..., BIAS]) / BIAS_GAIN)
+
+    def _extend(
+        self, data: HeteroData, user: Tensor, item: Tensor, hide: OptTensor = None
+    ) -> PairTensor:
+        """Put statistics before GraphRec's vectors, and taste or embedding after them."""
+        statistics, edges = self.statistics.of(data), Interactions.of(data)
+        embedding, count = self.item_embedding(data[ITEM]), edges.degree[0].unsqueeze(1)
+        liking = self.statistics.standardise(data[INTERACTS].rating) * edges.weight[0]
+        liked = gather_sum(embedding, edges.view.reversed, liking)
+        taste = liked / (count + _SHRINK_TASTE)
+
+        links, weight = trusted(data)
+        view = Adjacency.of(links, (len(taste), len(taste)))
+        weight = taste.new_ones(len(view.source)) if weight is None else weight
+        weight = weight / (view.sum_by_target(weight) + _SHRINK_FRIENDS)[view.target]
+        # A friend's first-round bias is the only one that cannot hold this user's ratings.
+        friends = gather_sum(torch.cat([statistics.user[:, [_FIRST_BIAS]], taste], 1), view, weight)
+
+        own, other = statistics.user, statistics.item
+        if hide is not None:
+            users, items = edges.view.source[hide], edges.view.target[hide]
+            own, other = statistics.edge_user[hide], statistics.edge_item[hide]
+            embedding, friends = embedding.index_select(0, items), friends.index_select(0, users)
+            liked = liked.index_select(0, users) - liking[hide, None] * embedding
+            taste = liked / (count[users] - edges.weight[0][hide, None] + _SHRINK_TASTE)
+        return (
+            torch.cat([own, 2 * friends[:, :1], user, taste + self.gate * friends[:, 1:]], dim=1),
+            torch.cat([other, item, embedding], dim=1),
+        )

@@ -1,0 +1,118 @@
+"""What a few rounds of averaging say about each user and item, with one rating left out exactly."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+
+from ..schema import INTERACTS, ITEM, USER
+from .interactions import Interactions
+
+# The columns of a node's statistics. The two of `TRAITS` are what the other side reacts to:
+# `MET` is their mean over the node's neighbours, and `SLOPES` how its ratings rise with them.
+BIAS, TRAITS, MET, SLOPES, WIDTH = 0, slice(1, 3), slice(3, 5), slice(5, 7), 9
+# Biases are stored this many times as large, which brings them near unit variance.
+BIAS_GAIN = 3.0
+# In ratings: the shrinkage of a user's and an item's mean, of other means, and of slopes.
+_SHRINK, _SHRINK_MEAN, _SHRINK_SLOPE = (8.0, 3.0), 2.5, 30.0
+
+
+class Statistics(NamedTuple):
+    """Per user, per item, and per edge for its user and its item as they would be without it."""
+
+    user: Tensor
+    item: Tensor
+    edge_user: Tensor
+    edge_item: Tensor
+
+
+class RatingStatistics(nn.Module):
+    """Biases, counts, spreads and slopes, from non-backtracking messages over the ratings.
+
+    A message along an edge never holds that edge. After three rounds it cannot have come round a
+    cycle either, so each edge's statistics are exactly those of the graph without it. A fourth
+    round would leak. There is nothing to learn: the buffers only fix the scales.
+    """
+
+    rating_scale: Tensor
+    trait_scale: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("rating_scale", torch.tensor([0.0, 1.0]))
+        self.register_buffer("trait_scale", torch.tensor([0.0, 1.0]).repeat(2, 2, 1))
+
+    def standardise(self, rating: Tensor) -> Tensor:
+        return (rating - self.rating_scale[0]) / self.rating_scale[1]
+
+    @torch.no_grad()
+    def forward(self, data: HeteroData, calibrate: bool = False) -> Statistics:
+        """With `calibrate`, the scales are first taken from this graph."""
+        rating, view = data[INTERACTS].rating, Interactions.of(data).view
+        if calibrate:
+            self.rating_scale = _centre_and_spread(rating)
+        y, edges = self.standardise(rating.double()), len(rating)
+        ends, sums = (view.source, view.target), (view.sum_by_source, view.sum_by_target)
+
+        def others(side: int, value: Tensor) -> Tensor:
+            """Per edge the sum over its node's other edges, followed by each node's whole sum."""
+            total = sums[side](value)
+            return torch.cat([total.index_select(0, ends[side]) - value, total])
+
+        count = [others(side, torch.ones_like(y)) for side in (0, 1)]
+
+        def refined(side: int, bias: Tensor) -> Tensor:
+            """One side's biases given the other's, trusting well-known neighbours more."""
+            weight = 1 - 1 / (1 + count[1 - side][:edges] + _SHRINK[1 - side])
+            residual = weight * (y - bias[:edges])
+            return others(side, residual) / (others(side, weight) + _SHRINK[side])
+
+        first = [others(side, y) / (count[side] + _SHRINK[side]) for side in (0, 1)]
+        second = [refined(side, first[1 - side]) for side in (0, 1)]
+        out = [rating.new_empty(len(count[side]), WIDTH) for side in (0, 1)]
+        for side, columns in enumerate(out):
+            columns[:, BIAS] = refined(side, second[1 - side]) * BIAS_GAIN
+            columns[:, -2] = first[side] * BIAS_GAIN
+            columns[:, -1] = 2 * others(side, y * y - 1) / (count[side] + _SHRINK_MEAN)
+            for place, trait in enumerate((second[side], count[side].log1p())):
+                if calibrate:
+                    self.trait_scale[side, place] = _centre_and_spread(trait[:edges])
+                centre, spread = self.trait_scale[side, place]
+                columns[:, TRAITS.start + place] = (trait - centre) / spread
+        for side, columns in enumerate(out):
+            residual = y - second[1 - side][:edges]
+            residuals = others(side, residual)
+            for place in range(2):
+                trait = out[1 - side][:edges, TRAITS.start + place].double()
+                traits = others(side, trait)
+                met = traits / (count[side] + _SHRINK_MEAN)
+                variation = others(side, trait * trait) - traits * met + _SHRINK_SLOPE
+                columns[:, MET.start + place] = met
+                covariation = others(side, residual * trait) - residuals * met
+                columns[:, SLOPES.start + place] = 10 * covariation / variation
+        return Statistics(out[0][edges:], out[1][edges:], out[0][:edges], out[1][:edges])
+
+    def of(self, data: HeteroData) -> Statistics:
+        """The statistics that `attach` stored in the graph, or else fresh ones."""
+        if "statistics" not in data[USER]:
+            return self(data)
+        edges = data[INTERACTS]
+        nodes = data[USER].statistics, data[ITEM].statistics
+        return Statistics(*nodes, edges.user_statistics, edges.item_statistics)
+
+    def attach(self, data: HeteroData, calibrate: bool = False) -> None:
+        """Store the statistics in the graph, where every step and every part of it finds them."""
+        statistics, edges = self(data, calibrate), data[INTERACTS]
+        data[USER].statistics, data[ITEM].statistics = statistics[:2]
+        edges.user_statistics, edges.item_statistics = statistics[2:]
+
+
+def reactions(own: Tensor, other: Tensor) -> Tensor:
+    """How far the other node's traits should move this node's rating."""
+    return own[..., SLOPES] * (other[..., TRAITS] - own[..., MET])
+
+
+def _centre_and_spread(values: Tensor) -> Tensor:
+    spread = values.std(correction=0)
+    return torch.stack([values.mean(), torch.where(spread > 1e-9, spread, 1)]).float()

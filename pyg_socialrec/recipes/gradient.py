@@ -1,0 +1,93 @@
+"""Models that are trained by gradient descent on a graph."""
+
+import math
+from abc import abstractmethod
+from typing import ClassVar
+
+import torch
+from torch import nn
+
+from ..data import SocialData
+from ..errors import InputError
+from ..settings import Settings
+from ..tables import Tables
+from ..training.objective import Objective
+from ..training.parts import Part
+from ..training.run import Run
+from ..training.trainer import Trainer, seeded, to_arrays
+from .base import Fitted, Recipe, Weights
+
+# Propagating over everything pays until the graph is this many times as large as a batch.
+WHOLE_GRAPH_BATCHES = 20
+
+
+class GradientRecipe(Recipe):
+    """Unless they are set, `batch_size`, `epochs`, `patience` and `graph` follow the data's size."""
+
+    # An epoch has this many steps, as long as a batch stays below the second number.
+    fewest_steps: ClassVar[int] = 3
+    largest_batch: ClassVar[int] = 1 << 15
+    # `epochs` and `patience`, counted in steps.
+    most_steps: ClassVar[int] = 600
+    patient_steps: ClassVar[int] = 24
+
+    @abstractmethod
+    def build(self, data: SocialData, settings: Settings, start: Weights | None) -> nn.Module:
+        """A fresh model for this graph, of the right shape for the weights `start`."""
+
+    @abstractmethod
+    def objective(self, model: nn.Module, data: SocialData, settings: Settings) -> Objective: ...
+
+    @abstractmethod
+    def reach(self, part: Part, settings: Settings) -> None:
+        """Grow a part until it holds all that its users' and items' vectors depend on."""
+
+    def prepare(self, model: nn.Module, data: SocialData, fresh: bool) -> None:
+        """Whatever has to happen once, on the run's device, before the first step."""
+
+    def graph_size(self, tables: Tables) -> int:
+        """About how many nodes and edges a step over the whole graph visits."""
+        social = len(tables.events) + len(tables.friends) if self.uses else 0
+        return sum(tables.size) + len(tables.interactions) + social
+
+    def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
+        settings, rows = super().settings_for(tables, given), len(tables.interactions)
+        batch = settings["batch_size"] or min(
+            math.ceil(rows / self.fewest_steps), self.largest_batch
+        )
+        steps = math.ceil(rows / batch)
+        is_large = self.graph_size(tables) > WHOLE_GRAPH_BATCHES * max(batch, 4096)
+        return settings | {
+            "batch_size": batch,
+            "epochs": settings["epochs"] or max(math.ceil(self.most_steps / steps), 10),
+            "patience": settings["patience"] or math.ceil(self.patient_steps / steps),
+            "graph": settings["graph"] or ("batched" if is_large else "whole"),
+        }
+
+    def graph(self, tables: Tables) -> SocialData:
+        return SocialData.of(tables, hypergraph="shares and groups" in self.uses)
+
+    def model(self, data: SocialData, settings: Settings, start: Weights | None) -> nn.Module:
+        """A fresh model, or one with the weights `start` in the leading rows of its own."""
+        model = self.build(data, settings, start)
+        if start is not None:
+            for name, tensor in model.state_dict().items():
+                tensor[tuple(map(slice, start[name].shape))] = torch.from_numpy(start[name])
+        return model
+
+    def trainer(self, tables: Tables, settings: Settings, run: Run) -> Trainer:
+        data, device = self.graph(tables), run.workers.device
+        model, data = self.model(data, settings, run.start).to(device), data.to(device)
+        self.prepare(model, data, fresh=run.start is None)
+        objective = self.objective(model, data, settings)
+        if not objective.num_rows:
+            raise InputError("there is nothing to learn: every user has every item")
+        return Trainer(objective, settings, run)
+
+    def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted:
+        with seeded(run.seed, run.workers.device):
+            trainer = self.trainer(tables, settings, run)
+            history = trainer.train()
+        chosen = {**settings, "epochs": history.best_epoch}
+        weights = to_arrays(trainer.model.state_dict())
+        return Fitted(trainer.objective.scorer(), chosen, weights, history)

@@ -1,0 +1,58 @@
+"""What the ranking and the rating objectives share: the choice of graph for a step."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+
+from ..kernels.edges import group
+from ..ops import Adjacency
+from ..schema import INTERACTS
+from ..settings import Settings
+from ..training.objective import Objective
+from ..training.parts import Part, PartSampler
+
+# Grows a part until it holds all that the vectors of its first users and items depend on.
+Reach = Callable[[Part], None]
+
+
+class GraphObjective(Objective):
+    """An objective on a graph's interactions, trained on the whole graph or on parts of it."""
+
+    def __init__(
+        self, model: nn.Module, data: HeteroData, settings: Settings, reach: Reach
+    ) -> None:
+        self.model, self.data, self.settings, self.reach = model, data, settings, reach
+        self.rows = Adjacency.of(data[INTERACTS].edge_index, data[INTERACTS].size())
+        self.num_rows, self.batch_size = len(self.rows.source), settings["batch_size"]
+        self.batched = settings["graph"] == "batched"
+        self.parts = PartSampler(data) if self.batched else None
+
+    def lr_scale(self, parameter: str) -> float:
+        is_table = parameter.endswith(("user_embedding.weight", "item_embedding.weight"))
+        return 1.0 if is_table else self.settings.get("layer_lr", 1.0)
+
+    def graph(
+        self, users: Tensor, items: Tensor, seed: int, edges: Tensor | None = None
+    ) -> HeteroData:
+        """A graph, free to be changed, that holds these nodes and these interaction edges."""
+        if self.parts is None:
+            return copy.copy(self.data)
+        part = self.parts.around(users, items.flatten(), self.settings["fanout"], seed)
+        self.reach(part)
+        if edges is not None:
+            part.include(edges)
+        return part.graph()
+
+    def local(self, node_type: str, index: Tensor) -> Tensor:
+        """Where these nodes are in the latest `graph`."""
+        return index if self.parts is None else self.parts.local[node_type][index]
+
+
+def shuffled_together(key: NDArray, rng: np.random.Generator) -> NDArray:
+    """A random order of rows in which those with one key are adjacent."""
+    count = int(key.max()) + 1
+    return group(rng.permutation(count)[key], key, count)[2]

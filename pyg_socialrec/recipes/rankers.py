@@ -1,0 +1,178 @@
+"""The models that rank by a dot product: SHGCN, its default form, LightGCN, and users' own."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from ..data import SocialData
+from ..errors import InputError
+from ..nn import SHGCN, CosineRanker, LightGCN, SHGCNPlus
+from ..schema import HYPEREDGE
+from ..settings import Settings
+from ..tables import Tables
+from ..training.objective import Objective
+from ..training.parts import Part
+from ..training.run import Run
+from .base import SOCIAL_TABLES, Fitted, Weights
+from .gradient import GradientRecipe
+from .neighbours import with_neighbours
+from .ranking import BprObjective, SoftmaxObjective
+
+_ADAPTIVE = dict.fromkeys(
+    ["batch_size", "epochs", "patience", "graph", "temperature", "train_negatives"]
+)
+_USUAL = {
+    **_ADAPTIVE,
+    "loss": "softmax",
+    "dim": 64,
+    "lr": 0.05,
+    "l2": 1e-3,
+    "averaging": 0.9,
+    "fanout": 8,
+}
+
+
+class RankingRecipe(GradientRecipe):
+    """An encoder of the graph, trained by BPR as it is, or by a softmax as a `CosineRanker`."""
+
+    @abstractmethod
+    def encoder(self, data: SocialData, settings: Settings) -> nn.Module: ...
+
+    def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
+        settings = super().settings_for(tables, given)
+        softmax = settings["loss"] == "softmax"
+        # The more is known of a user, the sharper their distribution over items can be.
+        history = len(tables.interactions) / np.count_nonzero(
+            np.bincount(tables.interactions["user"])
+        )
+        settings["temperature"] = settings["temperature"] or round(
+            max(0.3 * float(history) ** -0.2, 0.1), 3
+        )
+        settings["train_negatives"] = settings["train_negatives"] or (511 if softmax else 4)
+        return settings
+
+    def build(self, data: SocialData, settings: Settings, start: Weights | None) -> nn.Module:
+        encoder = self.encoder(data, settings)
+        return (
+            CosineRanker(encoder, settings["temperature"])
+            if settings["loss"] == "softmax"
+            else encoder
+        )
+
+    def objective(self, model: nn.Module, data: SocialData, settings: Settings) -> Objective:
+        kind = SoftmaxObjective if settings["loss"] == "softmax" else BprObjective
+        return kind(model, data, settings, partial(self.reach, settings=settings))
+
+
+class PaperSHGCN(RankingRecipe):
+    """The published equations with the authors' sizes, batch and optimiser."""
+
+    name = "shgcn"
+    uses = SOCIAL_TABLES
+    defaults: ClassVar[Settings] = _ADAPTIVE | {
+        "loss": "bpr",
+        "dim": 32,
+        "layers": 2,
+        "batch_size": 4096,
+        "train_negatives": 8,
+        "lr": 1e-3,
+        "l2": 1e-5,
+        "epochs": 500,
+        "patience": 30,
+        "fanout": 3,
+    }
+
+    def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
+        return SHGCN(*data.tables.size, settings["dim"], settings["layers"])
+
+    def graph_size(self, tables: Tables) -> int:
+        return super().graph_size(tables) - len(tables.interactions)
+
+    def reach(self, part: Part, settings: Settings) -> None:
+        for _ in range(settings["layers"]):
+            part.hyperedges(part.users, part.items)
+
+
+class DefaultSHGCN(RankingRecipe):
+    name = "shgcn"
+    uses = SOCIAL_TABLES
+    defaults: ClassVar[Settings] = _USUAL | {
+        "dim": None,
+        "dropout": 0.3,
+        "hide": "graph",
+        "layer_lr": 0.3,
+        "item_weight": None,
+        "friend_weight": None,
+    }
+
+    def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
+        settings = super().settings_for(tables, given)
+        return settings | {"dim": settings["dim"] or (128 if sum(tables.size) <= 50_000 else 64)}
+
+    def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
+        kinds = len(data.tables.kinds)
+        model = SHGCNPlus(len(data.tables.items), settings["dim"], 16, kinds, settings["dropout"])
+        model.attributes.calibrate(data[HYPEREDGE])
+        return model
+
+    def reach(self, part: Part, settings: Settings) -> None:
+        users, items = part.users, part.items
+        part.hyperedges(users)
+        part.buyers(items)
+        part.histories(part.users)
+
+    def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted:
+        return with_neighbours(super().fit(tables, settings, run), tables, run)
+
+    def served(self, tables: Tables) -> NDArray:
+        served = super().served(tables)
+        for users in (tables.events["user"], tables.friends["user"], tables.friends["friend"]):
+            served[users.to_numpy()] = True
+        return served
+
+
+class LightGCNRecipe(RankingRecipe):
+    name = "lightgcn"
+    defaults: ClassVar[Settings] = _USUAL | {"hops": 3, "hide": "graph"}
+
+    def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
+        return LightGCN(*data.tables.size, settings["dim"], settings.get("hops", 0))
+
+    def reach(self, part: Part, settings: Settings) -> None:
+        for _ in range(settings.get("hops", 0)):
+            users, items = part.users, part.items
+            part.histories(users)
+            part.buyers(items)
+
+
+class MatrixFactorisation(LightGCNRecipe):
+    name = "mf"
+    defaults: ClassVar[Settings] = _USUAL
+
+
+class CustomRecipe(RankingRecipe):
+    """The caller's own module, which maps a graph to its users' and items' vectors."""
+
+    name = "custom"
+    uses = SOCIAL_TABLES
+    defaults: ClassVar[Settings] = _ADAPTIVE | {
+        "loss": "bpr",
+        "lr": 0.01,
+        "l2": 1e-3,
+        "averaging": 0.9,
+        "graph": "whole",
+    }
+
+    def __init__(self, factory: Callable[[SocialData], Any]) -> None:
+        self.factory = factory
+
+    def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
+        return self.factory(data)
+
+    def reach(self, part: Part, settings: Settings) -> None:
+        raise InputError("a model of your own trains on the whole graph only")

@@ -1,0 +1,103 @@
+"""The models that decode a rating: GraphRec, and its default form."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from ..data import SocialData
+from ..nn import GraphRec, GraphRecPlus
+from ..schema import INTERACTS
+from ..settings import Settings
+from ..tables import Tables
+from ..training.objective import Objective
+from ..training.parts import Part
+from ..training.trainer import seeded
+from .base import Weights
+from .gradient import GradientRecipe
+from .rating import DecoderScorer, RatingObjective, rating_levels
+
+_ADAPTIVE = dict.fromkeys(["batch_size", "epochs", "patience", "graph"])
+_WARM_UP_BATCH, _WARM_UP_STEPS, _WARM_UP_LR = 1024, (300, 1200), 0.01
+
+
+class PaperGraphRec(GradientRecipe):
+    """The published equations at the authors' sizes."""
+
+    name = "graphrec"
+    predicts_ratings = True
+    uses = ("friends",)
+    network: ClassVar[type[GraphRec]] = GraphRec
+    fewest_steps, largest_batch, most_steps, patient_steps = 1, 1 << 18, 300, 10
+    defaults: ClassVar[Settings] = _ADAPTIVE | {
+        "dim": 64,
+        "depth": 3,
+        "lr": 0.01,
+        "l2": 10.0,
+        "layer_lr": 0.5,
+        "fanout": 16,
+    }
+
+    def build(self, data: SocialData, settings: Settings, start: Weights | None) -> nn.Module:
+        tables = data.tables
+        levels = rating_levels(tables.interactions["rating"]) if start is None else start["levels"]
+        return self.network(*tables.size, list(levels), settings["dim"], settings["depth"])
+
+    def objective(self, model: nn.Module, data: SocialData, settings: Settings) -> Objective:
+        return RatingObjective(model, data, settings, partial(self.reach, settings=settings))
+
+    def reach(self, part: Part, settings: Settings) -> None:
+        items = part.items
+        part.trusted(part.users)
+        part.histories(part.users)
+        part.buyers(items)
+
+    def served(self, tables: Tables) -> NDArray:
+        served = super().served(tables)
+        served[tables.friends["user"].to_numpy()] = True
+        return served
+
+    def restore_scorer(
+        self, size: tuple[int, int], settings: Settings, weights: Weights, arrays: Weights
+    ) -> DecoderScorer:
+        with seeded(0, torch.device("cpu")):
+            model = self.network(*size, list(weights["levels"]), settings["dim"], settings["depth"])
+        model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        return DecoderScorer(**arrays, decode=model.eval().decode)
+
+
+class DefaultGraphRec(PaperGraphRec):
+    network = GraphRecPlus
+    fewest_steps, most_steps, patient_steps = 4, 200, 8
+    defaults: ClassVar[Settings] = PaperGraphRec.defaults | {
+        "dim": 8,
+        "depth": 2,
+        "lr": 0.07,
+        "l2": 7.0,
+        "layer_lr": 0.05,
+        "averaging": 0.8,
+    }
+
+    def prepare(self, model: Any, data: SocialData, fresh: bool) -> None:
+        model.statistics.attach(data, calibrate=fresh)
+        if fresh:
+            _warm_up(model, data)
+
+
+def _warm_up(model: GraphRecPlus, data: SocialData) -> None:
+    """Fit the last MLP to the statistics alone. These steps need no propagation, so many are cheap."""
+    rating = data[INTERACTS].rating
+    steps = min(max(8 * len(rating) // _WARM_UP_BATCH, _WARM_UP_STEPS[0]), _WARM_UP_STEPS[1])
+    edges = torch.randperm(len(rating), device=rating.device)[: steps * _WARM_UP_BATCH]
+    (user, item), rating = model.encode_statistics(data, edges), rating[edges]
+    head = [*model.rating_mlp.parameters(), *model.from_reactions.parameters()]
+    optimizer = torch.optim.AdamW(head, weight_decay=150 / steps, fused=True)
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = _WARM_UP_LR * (1 - step / steps)
+        rows = torch.randint(len(rating), (_WARM_UP_BATCH,), device=rating.device)
+        error = model.decode(user.index_select(0, rows), item.index_select(0, rows)) - rating[rows]
+        (error / model.statistics.rating_scale[1]).square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()

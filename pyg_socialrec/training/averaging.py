@@ -1,0 +1,40 @@
+"""A running average of a model's weights, which does not depend on one lucky step."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+
+class WeightAverage:
+    """An exponential average that forgets its start quickly. With `decay` 0 it does nothing."""
+
+    def __init__(self, model: nn.Module, decay: float) -> None:
+        self.decay, self._updates = decay, torch.zeros((), dtype=torch.long)
+        self._live = dict(model.named_parameters()) if decay else {}
+        self.weights = {name: p.detach().clone() for name, p in self._live.items()}
+
+    def state(self) -> Mapping[str, Tensor]:
+        """The tensors themselves: writing into them restores the average."""
+        return {**self.weights, ":updates": self._updates}
+
+    @torch.no_grad()
+    def update(self) -> None:
+        self._updates += 1
+        share = max(1 - self.decay, 5 / (int(self._updates) + 4))
+        for name, average in self.weights.items():
+            average.lerp_(self._live[name], share)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Inside the block the model has the averaged weights."""
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    def _swap(self) -> None:
+        for name, parameter in self._live.items():
+            parameter.data, self.weights[name] = self.weights[name], parameter.data

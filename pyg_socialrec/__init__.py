@@ -10,10 +10,13 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
-    "ReadOptions": "reading",
+    "ReadOptions": "options",
     "Recommender": "serving",
     "SocialData": "data",
     "fit": "api",
+    "inspect": "inspection",
+    "compare": "comparison",
+    "tune": "tuning",
     "load": "serving",
 }
 __all__ = list(_HOMES)

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -10,22 +10,26 @@ from typing import Any
 
 import torch
 
-from .data import SocialData, tables_of
+from .data import SocialData
 from .errors import InputError
 from .evaluation.protocols import cutoffs, positive
 from .experiment import fit_validated, measure, resolve_settings, validation_metric
 from .recipes import Fitted, Recipe, recipe_for
+from .recipes.rankers import CustomRecipe
 from .serving import Recommender
 from .serving.saved import FORMAT, Saved
-from .tables import Split, Tables, split_tables
+from .settings import Settings, checked
+from .tables import Split, Tables, split_tables, tables_of
 from .tables.core import fingerprints
 from .training.checkpoint import Checkpoint
 from .training.run import Run
 from .training.workers import join_workers
 
+_SHAPING = ("dim", "layers", "hops", "depth", "loss")
+
 
 def fit(
-    model: str,
+    model: str | Recommender | Callable[[SocialData], torch.nn.Module],
     data: SocialData | Tables,
     *,
     preset: str | None = None,
@@ -44,7 +48,10 @@ def fit(
     """Train a model, stop it by validation rows, and test it beside a baseline.
 
     Args:
-        model: "shgcn", "graphrec", "popular", "bias", "mf", "ease" or "lightgcn".
+        model: "shgcn", "graphrec", "popular", "bias", "mf", "ease" or "lightgcn". Or a
+            `Recommender` to continue from, with `data` as further rows. Or a function from the
+            training graph to a module of your own, which maps that graph to its users' and its
+            items' vectors.
         data: From `SocialData.from_tables`, or a dataset's graph.
         preset: "paper" gives the published equations at the authors' sizes.
         seed: Fixes the split and the training.
@@ -62,14 +69,18 @@ def fit(
         settings: Such as `epochs`, `dim` and `lr`. See `pyg_socialrec.settings.SETTINGS`.
     """
     started = time.perf_counter()
-    recipe, k, seed = recipe_for(model, preset), cutoffs(k), positive("seed", seed, least=0)
+    previous = model.saved if isinstance(model, Recommender) else None
+    if previous is not None:
+        model, preset, settings = previous.model, previous.preset, _continued(previous, settings)
+    recipe = CustomRecipe(model) if callable(model) else recipe_for(str(model), preset)
+    k, seed = cutoffs(k), positive("seed", seed, least=0)
     negatives = negatives and positive("negatives", negatives)
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
         FORMAT.check_writable(folder)
     elif resume:
         raise InputError("resume needs out, the folder beside which the checkpoint lies")
-    parts = split_tables(tables_of(data), split, seed, holdout)
+    parts = split_tables(tables_of(data), split, seed, holdout, previous and previous.tables)
     training = parts.training
     chosen, notes = resolve_settings(recipe, training, settings)
     if parts.protocol == "none" and "epochs" in chosen and settings.get("epochs") is None:
@@ -87,8 +98,10 @@ def fit(
         if folder is not None:
             identity = {**described, "holdout": holdout, "refit": refit, "workers": workers.count}
             identity |= {"k": k, "negatives": negatives, **fingerprints(tables_of(data)), **chosen}
+            identity["the earlier model's table"] = previous and fingerprints(previous.tables)
             checkpoint = _checkpoint(folder, identity, workers.leads, resume, verbose)
-        run = Run(seed, workers, checkpoint=checkpoint, label=recipe.name if verbose else None)
+        start = previous.weights if previous else None
+        run = Run(seed, workers, None, start, checkpoint, recipe.name if verbose else None)
         final = parts.everything if refit else None
 
         carried = checkpoint.carried if checkpoint else {}
@@ -104,14 +117,38 @@ def fit(
         report = {**described, **carried["report"], "refitted": final is not None, "notes": notes}
         report |= {"settings": fitted.settings, "seconds": time.perf_counter() - started}
         tables = replace(final or training, test=None, notes=())
+        report["given"] = checked(settings)
+        report["sizes"] = [len(tables.users), len(tables.events), len(tables.friends)]
         saved = Saved(
-            *(recipe.name, preset, seed, fitted.settings, report, tables, recipe.served(tables)),
+            *(
+                recipe.name,
+                preset,
+                seed,
+                fitted.settings,
+                report,
+                tables,
+                recipe.served(tables).astype("int8"),
+            ),
             *(fitted.scorer, fitted.weights),
         )
         if folder is not None and checkpoint is not None and workers.leads:
             saved.write(folder)
             checkpoint.remove()
         return Recommender(saved)
+
+
+def _continued(previous: Saved, settings: Settings) -> Settings:
+    """The settings given then and now. Those that shape the weights have to stay."""
+    if previous.model == CustomRecipe.name:
+        raise InputError("a model of your own cannot be continued: its code is not saved with it")
+    fixed = {name: previous.settings[name] for name in _SHAPING if name in previous.settings}
+    for name, value in checked(settings).items():
+        if fixed.get(name, value) != value:
+            raise InputError(
+                f"the saved model has {name} {fixed[name]}, which cannot become {value}"
+            )
+    earlier = {name: value for name, value in previous.report["given"].items() if name != "epochs"}
+    return earlier | fixed | checked(settings)
 
 
 def _checkpoint(

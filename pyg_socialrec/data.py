@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch_geometric import EdgeIndex
-from torch_geometric.data import Dataset, HeteroData
+from torch_geometric.data import HeteroData
 
-from .errors import InputError
 from .kernels.edges import group
 from .schema import (
     HYPEREDGE,
@@ -57,7 +56,7 @@ class SocialData(HeteroData):
             val, test: Held-out interactions.
             shares: `user, friend, item`, then optionally `time`, `kind` and `rating`.
             groups: `group, user, item`, one row per member, then optionally as shares.
-            friends: `user, friend`, then optionally `weight` and `time`. The user trusts the friend.
+            friends: `user, friend`, then optionally `weight` and `time`.
             users, items: Ids that exist even if no row names them.
             columns: Names the columns of the interaction tables, as in `"user,item,_,rating"` or
                 `{"user": "Customer No"}`. `share_columns`, `group_columns` and `friend_columns`
@@ -117,17 +116,6 @@ class SocialData(HeteroData):
         self[edge_type].edge_index = EdgeIndex(index, sparse_size=size, sort_order="col")
         for name, values in numbers.items():
             self[edge_type][name] = _tensor(name, values[order])
-
-
-def tables_of(data: SocialData | Tables | Dataset) -> Tables:
-    """The tables behind a graph, or behind a dataset's graph."""
-    data = data[0] if isinstance(data, Dataset) else data
-    tables = data if isinstance(data, Tables) else getattr(data, "_tables", None)
-    if not isinstance(tables, Tables):
-        raise InputError(
-            f"data must come from SocialData.from_tables or a dataset, not be a {type(data).__name__}"
-        )
-    return tables
 
 
 def _tensor(name: str, values: NDArray) -> torch.Tensor:

@@ -11,7 +11,7 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -45,6 +45,28 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_replaceable(folder: Path, names: Collection[str]) -> None:
+    if folder.exists() and not (folder.is_dir() and all(p.name in names for p in folder.iterdir())):
+        raise InputError(f"{folder} exists and holds other things, so it will not be overwritten")
+
+
+@contextmanager
+def atomic_folder(folder: Path, names: Collection[str]) -> Iterator[Path]:
+    """A draft that becomes `folder` once complete. It may replace a folder of only these files."""
+    folder = folder.resolve()
+    check_replaceable(folder, names)
+    draft, former = _draft(folder), _draft(folder)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if folder.exists():
+            folder.rename(former)
+        draft.rename(folder)
+    finally:
+        for path in (draft, former):
+            shutil.rmtree(path, ignore_errors=True)
 
 
 class FolderFormat(NamedTuple):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..reading import read_table
 from ..reporting import evaluation_text
 from ..serving import load
+from .sources import given_sources
 from .streams import note, print_result, read_options, write_csv
 
 _ROWS_PER_CHUNK = 1 << 19
@@ -28,6 +29,8 @@ def evaluate(arguments: Namespace) -> None:
 
 def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
+    if newcomers := given_sources(arguments):
+        model = model.fold_in(**newcomers, options=read_options(arguments))
     named = [np.array(arguments.user, object)] if arguments.user else []
     named += [_ids(arguments, arguments.users, "user")] if arguments.users else []
     choices = {
@@ -54,6 +57,22 @@ def predict(arguments: Namespace) -> None:
     write_csv(
         [model.predict(arguments.pairs, columns=arguments.columns, options=options)], arguments.out
     )
+
+
+def explain(arguments: Namespace) -> None:
+    found = load(arguments.model).explain(arguments.user, arguments.item, arguments.k)
+    write_csv([found], arguments.out)
+
+
+def share_with(arguments: Namespace) -> None:
+    model, asked = load(arguments.model), (arguments.user, arguments.item, arguments.k)
+    write_csv([model.share_with(*asked, exclude_seen=not arguments.include_seen)], arguments.out)
+
+
+def export(arguments: Namespace) -> None:
+    vectors = load(arguments.model).export(arguments.out, vectors_only=arguments.vectors_only)
+    users, (items, size) = len(vectors.users), vectors.item_vectors.shape
+    note(f"wrote {users:,} users and {items:,} items of {size} numbers each to {arguments.out}")
 
 
 def _ids(arguments: Namespace, path: str, column: str) -> NDArray:

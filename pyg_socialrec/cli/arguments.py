@@ -1,11 +1,11 @@
 """The commands and their flags."""
 
-from argparse import ArgumentParser, _SubParsersAction
+from argparse import ArgumentParser, _ArgumentGroup, _SubParsersAction
 from dataclasses import fields
 from pathlib import Path
 
 from .. import __version__
-from ..reading.options import ReadOptions
+from ..options import ReadOptions
 from ..schema import SPLITS
 from ..settings import MODELS, SETTINGS
 
@@ -32,18 +32,19 @@ def parser() -> ArgumentParser:
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     train = _command(commands, "train", "fitting:train", "train a model and save it")
-    train.add_argument("--model", choices=MODELS, required=True)
+    start = train.add_mutually_exclusive_group(required=True)
+    start.add_argument("--model", choices=MODELS)
+    start.add_argument(
+        "--from", dest="previous", type=Path, metavar="DIR", help="continue a saved model"
+    )
+    train.add_argument("--tuned", type=Path, metavar="FILE", help="settings that tune wrote")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="the saved model")
-    train.add_argument("--preset", choices=["paper"], help="the published equations and sizes")
+    _add_preset(train)
     train.add_argument("--resume", action="store_true", help="go on from the run's checkpoint")
     train.add_argument(
         "--no-refit", action="store_true", help="do not fit to the held-out rows at the end"
     )
-    _add_run(train)
     _add_protocol(train, negatives=100)
-    _add_json(train)
-    _add_tables(train)
-    _add_settings(train)
 
     evaluate = _answer(commands, "evaluate", "measure a saved model on held-out rows")
     evaluate.add_argument("--test", required=True, metavar="FILE")
@@ -63,13 +64,68 @@ def parser() -> ArgumentParser:
         "--unknown", choices=["fallback", "error"], default="fallback", help="for unknown users"
     )
     _add_out(recommend)
+    newcomers = recommend.add_argument_group("users who arrived after training")
+    for name in ("interactions", "shares", "groups", "friends"):
+        newcomers.add_argument(flag(name), metavar="FILE", help=TABLE_FLAGS[name])
+    _add_columns(newcomers)
 
     predict = _answer(commands, "predict", "score pairs of a user and an item, as CSV")
     predict.add_argument("--pairs", required=True, metavar="FILE", help="user, item")
     predict.add_argument("--columns", help=f"names the columns {_COLUMNS_HELP}")
     _add_out(predict)
 
-    for command in commands.choices.values():
+    explain = _answer(commands, "explain", "show the items, friends and shares behind a score")
+    share = _answer(commands, "share-with", "list the friends most likely to take up an item")
+    for command in (explain, share):
+        command.add_argument("--user", required=True, metavar="ID")
+        command.add_argument("--item", required=True, metavar="ID")
+        command.add_argument("-k", type=int, default=10, help="most rows (default: 10)")
+        _add_out(command)
+    share.add_argument("--include-seen", action="store_true", help="list friends who have it too")
+
+    export = _answer(commands, "export", "write vectors and ids for a vector index")
+    export.add_argument("--out", type=Path, required=True, metavar="DIR")
+    export.add_argument("--vectors-only", action="store_true", help="leave out a sparse term")
+
+    inspect = _command(commands, "inspect", "fitting:inspect", "show what is read from the tables")
+    _add_json(inspect)
+    _add_tables(inspect)
+
+    compare = _command(commands, "compare", "fitting:compare", "compare models over seeds")
+    compare.add_argument(
+        "--models",
+        "--model",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="NAME",
+        help="such as shgcn shgcn:paper lightgcn",
+    )
+    compare.add_argument("--seeds", type=int, default=5, help="how many, from --seed on (5)")
+    compare.add_argument(
+        "--no-controls", action="store_true", help="skip shuffled and no social data"
+    )
+    compare.add_argument(
+        "--tuned", type=Path, nargs="+", action="extend", metavar="FILE", help="from tune"
+    )
+    compare.add_argument(
+        "--out", type=Path, metavar="DIR", help="for comparison.json and report.html"
+    )
+    _add_protocol(compare, negatives=100)
+
+    tune = _command(commands, "tune", "fitting:tune", "search for settings on validation rows")
+    tune.add_argument("--model", choices=MODELS, required=True)
+    tune.add_argument("--seconds", type=float, default=300, help="time budget (default: 300)")
+    tune.add_argument("--trials", type=int, help="most trials")
+    tune.add_argument("--out", type=Path, required=True, metavar="FILE", help="for --tuned")
+    _add_preset(tune)
+
+    for command in (train, compare, tune):
+        _add_run(command)
+        _add_json(command)
+        _add_tables(command)
+        _add_settings(command)
+    for command in (train, evaluate, recommend, predict, inspect, compare, tune):
         _add_reading(command)
     return root
 
@@ -100,10 +156,8 @@ def _add_json(command: ArgumentParser) -> None:
 
 def _add_run(command: ArgumentParser) -> None:
     command.add_argument("--split", choices=SPLITS, help="default: the given rows, or random")
-    command.add_argument(
-        "--holdout", type=float, default=0.1, help="share of validation and of test rows (0.1)"
-    )
-    command.add_argument("--seed", type=int, default=0)
+    command.add_argument("--holdout", type=float, help="share of validation and of test rows (0.1)")
+    command.add_argument("--seed", type=int, help="fixes the split and the training (default: 0)")
     command.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     command.add_argument("--quiet", action="store_true", help="no notes and no progress bar")
 
@@ -121,11 +175,19 @@ def _add_tables(command: ArgumentParser) -> None:
     group = command.add_argument_group("data: your tables, or a public dataset")
     for name, columns in TABLE_FLAGS.items():
         group.add_argument(flag(name), metavar="FILE", help=columns)
+    _add_columns(group)
+    group.add_argument("--dataset", metavar="NAME", help="such as beidian, ciao or lastfm")
+    group.add_argument("--root", metavar="DIR", help="where the dataset's files are, or go")
+
+
+def _add_columns(group: _ArgumentGroup) -> None:
     for name, table in COLUMN_FLAGS.items():
         how = _COLUMNS_HELP if name == "columns" else "likewise"
         group.add_argument(flag(name), metavar="NAMES", help=f"names the {table} columns {how}")
-    group.add_argument("--dataset", metavar="NAME", help="such as beidian, ciao or lastfm")
-    group.add_argument("--root", metavar="DIR", help="where the dataset's files are, or go")
+
+
+def _add_preset(command: ArgumentParser) -> None:
+    command.add_argument("--preset", choices=["paper"], help="the published equations and sizes")
 
 
 def _add_settings(command: ArgumentParser) -> None:

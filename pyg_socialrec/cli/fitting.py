@@ -1,35 +1,94 @@
-"""The commands that train. Tables are read before torch loads, so bad input fails at once."""
+"""The commands that read tables. Reading comes before torch loads, so bad input fails at once."""
 
 import os
 from argparse import Namespace
+from dataclasses import asdict
 from typing import Any
 
+from ..errors import InputError
 from ..reporting import report_text
+from ..serving import load
 from ..settings import SETTINGS
+from ..storage import check_replaceable
 from .sources import load_tables
 from .streams import print_result
 
 
 def train(arguments: Namespace) -> None:
-    tables = load_tables(arguments)
+    tables, options = load_tables(arguments), _given(arguments, "preset")
     from ..api import fit
+    from ..tuning import Tuned
 
+    model = arguments.model or load(arguments.previous)
+    if arguments.tuned:
+        tuned = Tuned.load(arguments.tuned)
+        if tuned.model != getattr(model, "name", model):
+            raise InputError(f"{arguments.tuned} holds settings for {tuned.model}")
+        its_split = {name: getattr(tuned, name) for name in ("preset", "seed", "split", "holdout")}
+        options = its_split | tuned.settings | options
     report = fit(
-        arguments.model,
+        model,
         tables,
-        preset=arguments.preset,
         refit=not arguments.no_refit,
         k=arguments.k or 10,
         negatives=arguments.negatives,
         out=arguments.out,
         resume=arguments.resume,
-        **_run(arguments),
-        **{name: getattr(arguments, name) for name in SETTINGS},
+        **options,
     ).report
     if os.environ.get("RANK", "0") == "0":
         print_result(report, f"{report_text(report)}\n\nSaved to {arguments.out}", arguments.json)
 
 
-def _run(arguments: Namespace) -> dict[str, Any]:
-    shared = {name: getattr(arguments, name) for name in ("seed", "split", "holdout", "device")}
-    return shared | {"verbose": not arguments.quiet}
+def inspect(arguments: Namespace) -> None:
+    from ..inspection import inspect, inspection_text
+
+    found = inspect(load_tables(arguments))
+    print_result(found, inspection_text(found), arguments.json)
+
+
+def compare(arguments: Namespace) -> None:
+    tables, options = load_tables(arguments), _given(arguments)
+    from ..comparison import compare
+    from ..comparison.result import FILES
+    from ..tuning import Tuned
+
+    if arguments.out:
+        check_replaceable(arguments.out, FILES)
+    first = options.pop("seed", 0)
+    comparison = compare(
+        [name for names in arguments.models for name in names.split(",")],
+        tables,
+        seeds=range(first, first + arguments.seeds),
+        social=not arguments.no_controls,
+        tuned=[Tuned.load(path) for path in arguments.tuned or ()],
+        k=arguments.k or 10,
+        negatives=arguments.negatives,
+        **options,
+    )
+    print_result(comparison.figures, str(comparison), arguments.json)
+    if arguments.out:
+        comparison.save(arguments.out)
+
+
+def tune(arguments: Namespace) -> None:
+    if arguments.out.is_dir() or not arguments.out.parent.is_dir():
+        raise InputError(f"cannot write the file {arguments.out}")
+    tables = load_tables(arguments)
+    from ..tuning import tune
+
+    tuned = tune(arguments.model, tables, **_given(arguments, "preset", "seconds", "trials"))
+    tuned.save(arguments.out)
+    settings = ", ".join(f"{name} {value}" for name, value in tuned.settings.items())
+    text = (
+        f"Best of {len(tuned.trials)} trial(s): {settings or 'the defaults'}\n"
+        f"Validation {tuned.metric}: {tuned.score:.4f}, against {tuned.trials[0]['score']:.4f} with "
+        f"the defaults\nSaved to {arguments.out}"
+    )
+    print_result(asdict(tuned), text, arguments.json)
+
+
+def _given(arguments: Namespace, *more: str) -> dict[str, Any]:
+    names = ("seed", "split", "holdout", "device", *more, *SETTINGS)
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    return given | {"verbose": not arguments.quiet}

@@ -17,10 +17,10 @@ from pyarrow import csv as arrow_csv
 
 from ..errors import InputError
 from ..ids import RowError
+from ..options import ReadOptions, advice
 from . import limits
 from .layout import SPACE, Record, find_header, find_separator, lines, records, sample, usual_width
 from .naming import Naming, listing
-from .options import ReadOptions, advice
 from .source import LineError, Source, check_size
 
 _BLOCK_BYTES = 4 << 20

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..options import ReadOptions, advice
 from .numbers import (
     NUMBER,
     is_text,
@@ -18,7 +19,6 @@ from .numbers import (
     to_floats,
     without_placeholders,
 )
-from .options import ReadOptions, advice
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DAY = 86_400

@@ -5,18 +5,13 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import nn
 
-from ..data import SocialData
-from ..errors import InputError
 from ..scoring import Scorer
 from ..settings import Settings
 from ..tables import Tables
-from ..training.objective import Objective
 from ..training.run import Run
-from ..training.trainer import History, Trainer, seeded, to_arrays
+from ..training.trainer import History
 
 SOCIAL_TABLES = ("shares and groups", "friends")
 Weights = dict[str, NDArray]
@@ -43,12 +38,19 @@ class Recipe(ABC):
     # Every setting that the model has, with its default. `None` depends on the data.
     defaults: ClassVar[Settings] = {}
 
+    # What `tune` searches: a list is a choice, and a pair is a range on a log scale.
+    space: ClassVar[dict[str, list | tuple]] = {}
+
     @abstractmethod
     def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted: ...
 
     def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
         """The given settings that the model has, and for the rest defaults that suit the tables."""
         return {name: (given or {}).get(name, value) for name, value in self.defaults.items()}
+
+    def reads_social(self, tables: Tables) -> bool:
+        sizes = dict(zip(SOCIAL_TABLES, (len(tables.events), len(tables.friends)), strict=True))
+        return any(sizes[name] for name in self.uses)
 
     def served(self, tables: Tables) -> NDArray:
         """Marks the users of whom the model knows something. The rest get a fallback."""

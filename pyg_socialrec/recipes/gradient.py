@@ -9,6 +9,7 @@ from torch import nn
 
 from ..data import SocialData
 from ..errors import InputError
+from ..scoring import Scorer
 from ..settings import Settings
 from ..tables import Tables
 from ..training.objective import Objective
@@ -74,6 +75,23 @@ class GradientRecipe(Recipe):
             for name, tensor in model.state_dict().items():
                 tensor[tuple(map(slice, start[name].shape))] = torch.from_numpy(start[name])
         return model
+
+    def restored(
+        self, tables: Tables, settings: Settings, weights: Weights
+    ) -> tuple[nn.Module, SocialData]:
+        """A fitted model and its graph. Users whom it has not met have zero embeddings."""
+        data = self.graph(tables)
+        with seeded(0, torch.device("cpu")):
+            model = self.model(data, settings, weights).eval()
+        for name, tensor in model.state_dict().items():
+            if tensor.dim():
+                tensor[len(weights[name]) :] = 0
+        self.prepare(model, data, fresh=False)
+        return model, data
+
+    def propagate(self, tables: Tables, settings: Settings, weights: Weights) -> Scorer:
+        """The scorer of a fitted model on other tables."""
+        return self.objective(*self.restored(tables, settings, weights), settings).scorer()
 
     def trainer(self, tables: Tables, settings: Settings, run: Run) -> Trainer:
         data, device = self.graph(tables), run.workers.device

@@ -36,6 +36,14 @@ _USUAL = {
     "fanout": 8,
 }
 
+_SPACE: dict[str, list | tuple] = {
+    "loss": ["softmax", "bpr"],
+    "dim": [32, 64, 128, 256],
+    "lr": (0.01, 0.2),
+    "temperature": (0.1, 0.7),
+    "l2": (1e-5, 1e-2),
+}
+
 
 class RankingRecipe(GradientRecipe):
     """An encoder of the graph, trained by BPR as it is, or by a softmax as a `CosineRanker`."""
@@ -86,6 +94,7 @@ class PaperSHGCN(RankingRecipe):
         "patience": 30,
         "fanout": 3,
     }
+    space: ClassVar = {"dim": [32, 64], "layers": [1, 2, 3], "lr": (5e-4, 0.02), "l2": (1e-6, 1e-2)}
 
     def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
         return SHGCN(*data.tables.size, settings["dim"], settings["layers"])
@@ -109,6 +118,8 @@ class DefaultSHGCN(RankingRecipe):
         "item_weight": None,
         "friend_weight": None,
     }
+
+    space: ClassVar = _SPACE | {"dropout": [0.0, 0.15, 0.3, 0.5]}
 
     def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
         settings = super().settings_for(tables, given)
@@ -139,6 +150,7 @@ class DefaultSHGCN(RankingRecipe):
 class LightGCNRecipe(RankingRecipe):
     name = "lightgcn"
     defaults: ClassVar[Settings] = _USUAL | {"hops": 3, "hide": "graph"}
+    space: ClassVar = _SPACE | {"hops": [1, 2, 3, 4], "hide": ["graph", "nothing"]}
 
     def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
         return LightGCN(*data.tables.size, settings["dim"], settings.get("hops", 0))
@@ -153,6 +165,7 @@ class LightGCNRecipe(RankingRecipe):
 class MatrixFactorisation(LightGCNRecipe):
     name = "mf"
     defaults: ClassVar[Settings] = _USUAL
+    space: ClassVar = _SPACE
 
 
 class CustomRecipe(RankingRecipe):

@@ -39,6 +39,12 @@ class PaperGraphRec(GradientRecipe):
         "layer_lr": 0.5,
         "fanout": 16,
     }
+    space: ClassVar = {
+        "dim": [8, 16, 32, 64],
+        "lr": (0.005, 0.2),
+        "l2": (1, 100),
+        "layer_lr": (0.01, 1),
+    }
 
     def build(self, data: SocialData, settings: Settings, start: Weights | None) -> nn.Module:
         tables = data.tables

@@ -24,7 +24,7 @@ class Ranker:
     """
 
     def __init__(self, scorer: Scorer, tables: Tables, served: NDArray) -> None:
-        self.scorer, self.tables, self.served = scorer, tables, served
+        self.scorer, self.tables, self.served = scorer, tables, served.astype(bool)
         self.num_items = len(tables.items)
 
     @cached_property

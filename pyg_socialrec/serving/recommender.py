@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,17 @@ from ..ids import IdColumn, IdMap
 from ..reading import ReadOptions, read_table
 from ..scoring import Ranker, RatingScorer
 from ..settings import Settings
-from ..tables import encode_held_out
+from ..tables import assemble, encode_held_out
 from ..tables.assembly import Columns, Source
 from ..tables.core import is_among, select
+from .explaining import Explainer
+from .export import Vectors, vectors_of, write_vectors
 from .lists import from_candidates, from_catalogue
 from .saved import Saved
+
+if TYPE_CHECKING:
+    from .folding import Folder
+    from .sharing import Sharing
 
 Ids = Iterable[Any] | str | int
 
@@ -152,7 +159,7 @@ class Recommender:
         """
         table = read_table(test, "interactions", columns=columns, options=options)
         tables = self.saved.tables
-        rows = encode_held_out(table, tables.users, tables.items)
+        rows, _ = encode_held_out(table, tables.users, tables.items)
         fitted = is_among(rows, tables.seen) | is_among(rows, tables.events)
         if fitted.all():
             raise InputError(f"{table.name}: the model was fitted to all of these rows")
@@ -170,9 +177,80 @@ class Recommender:
         left_out = {"rows_repeated": len(table) - len(rows), "rows_fitted_to": int(fitted.sum())}
         return replace(result, counts=result.counts | left_out)
 
+    def fold_in(self, interactions: Source | None = None, **tables: Any) -> "Recommender":
+        """A recommender that also serves the new users in these tables, without any training.
+
+        Takes `interactions`, `friends`, `shares` and `groups`, as `SocialData.from_tables` does.
+        Nobody else's scores move. The rows of a user whom the model already knows only count as
+        seen, and items that it does not know are of no use to it.
+        """
+        if {"val", "test"} & set(tables):
+            raise InputError("fold_in takes no held-out tables")
+        return Recommender(self._folder.fold_in(assemble(interactions, **tables)))
+
+    def explain(self, user: Any, item: Any, k: int | None = None) -> pd.DataFrame:
+        """The user's own items, friends and shares behind one score, the `k` weightiest first.
+
+        The columns are `evidence` ("item", "friend" or "share"), `friend`, `item` and `weight`:
+        by how much the score falls when the model's layers run without that piece.
+        """
+        explainer, user_index = self._explainer, self._users.encode([user])
+        self._falls_back(user_index, _as_given([user]), "error")
+        if (item_index := self._items.encode([item])[0]) < 0:
+            raise InputError(f"the model does not know the item {item!r}")
+        found = explainer.explain(user_index[0], item_index)
+        return found if k is None else found[: positive("k", k)]
+
+    def share_with(
+        self, user: Any, item: Any, k: int = 10, *, exclude_seen: bool = True
+    ) -> pd.DataFrame:
+        """The user's friends who are most likely to take up an item: `friend, rank, score, ties`.
+
+        `ties` counts the shares, groups and links of the two. With `exclude_seen`, friends who
+        have the item are left out. An unknown item is judged by ties alone.
+        """
+        if (index := self._users.encode([user])[0]) < 0:
+            raise InputError(f"the model does not know the user {user!r}")
+        found = self._sharing.friends(index, self._items.encode([item])[0], exclude_seen)
+        friend, score, ties = (column[: positive("k", k)] for column in found)
+        rank = np.arange(len(friend)) + 1
+        return pd.DataFrame(
+            {"friend": self._users.decode(friend), "rank": rank, "score": score, "ties": ties}
+        )
+
+    def export(
+        self, folder: str | PathLike | None = None, *, vectors_only: bool = False
+    ) -> Vectors:
+        """Ids and vectors whose inner products are the scores, also written to `folder` if given.
+
+        Users who would get the fallback are not among them. `vectors_only` accepts a model with a
+        sparse term, and leaves that term out.
+        """
+        vectors = vectors_of(self.saved, vectors_only)
+        if folder is not None:
+            write_vectors(self.saved, vectors, Path(folder).expanduser())
+        return vectors
+
     def save(self, folder: str | PathLike) -> None:
         """Write one folder of arrays and JSON, atomically. Only a saved model is overwritten."""
         self.saved.write(Path(folder).expanduser())
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.saved)
+
+    # These two need SciPy, which is slow to import.
+    @cached_property
+    def _folder(self) -> "Folder":
+        from .folding import Folder
+
+        return Folder(self.saved)
+
+    @cached_property
+    def _sharing(self) -> "Sharing":
+        from .sharing import Sharing
+
+        return Sharing(self.ranker)
 
     def _falls_back(self, index: NDArray, names: NDArray, unknown: str) -> NDArray:
         if unknown not in ("fallback", "error"):

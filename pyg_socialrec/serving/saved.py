@@ -1,9 +1,10 @@
 """The saved format: everything that a fitted model consists of, to a folder and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -16,6 +17,8 @@ from ..storage import FolderFormat, group_of, nested
 from ..tables import Tables
 
 FORMAT = FolderFormat("saved model", "model.json", version=1)
+# Values of `Saved.served`.
+FITTED, FOLDED = 1, 2
 _FRAMES = ("interactions", "val", "events", "friends")
 _PLAIN_SCORERS: dict[str, type[Scorer]] = {
     "dot": DotScorer,
@@ -27,7 +30,8 @@ _PLAIN_SCORERS: dict[str, type[Scorer]] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Saved:
-    """A fitted model. `tables` are those it was fitted to, and `served` marks whom it knows."""
+    """A fitted model. `tables` are those it was fitted to, and `served` says for each user whether
+    they are `FITTED`, `FOLDED` in, or 0 and get the fallback."""
 
     model: str
     preset: str | None
@@ -43,6 +47,13 @@ class Saved:
         from ..recipes import recipe_for  # Loads torch and PyG, which most answers do without.
 
         return recipe_for(self.model, self.preset)
+
+    def fitted_tables(self) -> Tables:
+        """The tables as the model's layers met them, before anyone was folded in."""
+        users, events, friends = self.report["sizes"]
+        tables = self.tables
+        social = {"events": tables.events[:events], "friends": tables.friends[:friends]}
+        return replace(tables, users=tables.users.take(np.arange(users)), val=None, **social)
 
     def write(self, folder: Path) -> None:
         tables = self.tables

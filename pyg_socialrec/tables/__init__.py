@@ -1,7 +1,7 @@
 """A recommender's tables with ids replaced by indices, and their splits. No torch here."""
 
 from .assembly import assemble, encode_held_out
-from .core import Tables
+from .core import Tables, tables_of
 from .lists import NO_ITEMS, ItemLists
 from .splits import Split, split_tables
 
@@ -13,4 +13,5 @@ __all__ = [
     "assemble",
     "encode_held_out",
     "split_tables",
+    "tables_of",
 ]

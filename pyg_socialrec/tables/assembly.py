@@ -21,11 +21,12 @@ _EVENT_COLUMNS = {
     **dict.fromkeys(("time", "rating"), "float64"),
 }
 _FRIEND_COLUMNS = {"user": "int64", "friend": "int64", "weight": "float64", "time": "float64"}
+_PAIR_COLUMNS = {"user": "int64", "item": "int64"}
 _ROW_TABLES = ("interactions", "val", "test")
 
 
 def assemble(
-    interactions: Source,
+    interactions: Source | None,
     *,
     val: Source | None = None,
     test: Source | None = None,
@@ -62,8 +63,8 @@ def assemble(
         for name, (source, named) in sources.items()
         if source is not None
     }
-    if "interactions" not in read:
-        raise InputError("a table of interactions is needed")
+    if not read:
+        raise InputError("no table was given")
     notes = [*notes, *(note for table in read.values() for note in table.notes)]
     held_out = read.pop("test", None)
 
@@ -73,9 +74,11 @@ def assemble(
     item_map = _index(read, ("item",), items, frames, catalogue)
     kinds = _index_kinds(read, frames)
 
+    dropped: dict[str, int] = {}
+
     def tell(name: str, count: int, what: str) -> None:
         if count:
-            notes.append(f"{read[name].name}: {what}: {count:,}")
+            dropped[f"{read[name].name}: {what}"] = int(count)
 
     def without_repeats(name: str, frame: pd.DataFrame, second: str = "item") -> pd.DataFrame:
         kept = distinct_pairs(frame, second)
@@ -91,8 +94,9 @@ def assemble(
     rows = {
         name: without_repeats(name, _rows(frames[name])) for name in _ROW_TABLES if name in read
     }
+    unknown: dict[str, IdMap] = {}
     if held_out is not None:
-        rows["test"] = encode_held_out(held_out, user_map, item_map)
+        rows["test"], unknown = encode_held_out(held_out, user_map, item_map)
     events = []
     if "shares" in read:
         events.append(_share_events(without_loops("shares", "self-shares")))
@@ -110,20 +114,25 @@ def assemble(
         kinds=kinds,
         catalogue=catalogue,
         split=split,
-        notes=tuple(notes),
-        interactions=rows["interactions"],
+        dropped=dropped,
+        unknown=unknown,
+        notes=(*notes, *(f"{what}: {count:,}" for what, count in dropped.items())),
+        interactions=rows.get("interactions", _conform(pd.DataFrame(), _PAIR_COLUMNS)),
         val=rows.get("val"),
         test=rows.get("test"),
     )
 
 
-def encode_held_out(table: Table, users: IdMap, items: IdMap) -> pd.DataFrame:
-    """Distinct test rows. Each unknown id gets an index of its own past the end of its map."""
-    frame = dict(table.numbers)
+def encode_held_out(
+    table: Table, users: IdMap, items: IdMap
+) -> tuple[pd.DataFrame, dict[str, IdMap]]:
+    """Distinct test rows, and the ids that they have past the end of each map."""
+    frame, unknown = dict(table.numbers), {}
     for side, ids in (("user", users), ("item", items)):
-        index = ids.encode(table.ids[side])
-        frame[side] = np.where(index < 0, len(ids) + IdMap.merge([table.ids[side]])[1][0], index)
-    return distinct_pairs(_rows(frame))
+        extended = ids.extend(IdMap.merge([table.ids[side]])[0])
+        frame[side] = extended.encode(table.ids[side])
+        unknown[side] = extended.take(np.arange(len(ids), len(extended)))
+    return distinct_pairs(_rows(frame)), unknown
 
 
 def stack_events(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -2,11 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..errors import InputError
 from ..ids import IdMap
 
 # The `role` of a row of `Tables.events`.
@@ -26,7 +28,9 @@ class Tables:
         val, test: Held-out rows, shaped as `interactions`. Test rows never add to the id maps:
             an unknown id there has an index past the end of its map.
         catalogue: Users and items that were declared to exist, whether or not a row names them.
+        unknown: For each side, the test rows' ids that lie past the end of its map, as read.
         split: The protocol to use when none is asked for.
+        dropped: How many rows were dropped in reading, by table and cause.
         notes: What was dropped, merged or withheld, in words.
     """
 
@@ -39,7 +43,9 @@ class Tables:
     val: pd.DataFrame | None = None
     test: pd.DataFrame | None = None
     catalogue: dict[str, NDArray] = field(default_factory=dict)
+    unknown: dict[str, IdMap] = field(default_factory=dict)
     split: str | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
@@ -109,7 +115,21 @@ class Tables:
         if self.test is not None:
             frames["test"] = distinct_pairs(renumbered(self.test, renumber))
         catalogue = {side: renumber[side][index] for side, index in self.catalogue.items()}
-        return replace(self, users=maps["user"], items=maps["item"], catalogue=catalogue, **frames)
+        return replace(
+            self, users=maps["user"], items=maps["item"], catalogue=catalogue, unknown={}, **frames
+        )
+
+
+def tables_of(data: Any) -> Tables:
+    """The tables behind a `SocialData`, or behind a dataset's graph."""
+    graph = data[0] if hasattr(data, "raw_dir") else data
+    tables = graph if isinstance(graph, Tables) else getattr(graph, "_tables", None)
+    if not isinstance(tables, Tables):
+        kind = type(data).__name__
+        raise InputError(
+            f"data must come from SocialData.from_tables or a dataset, not be a {kind}"
+        )
+    return tables
 
 
 def renumbered(frame: pd.DataFrame, new_index: dict[str, NDArray]) -> pd.DataFrame:
@@ -117,7 +137,8 @@ def renumbered(frame: pd.DataFrame, new_index: dict[str, NDArray]) -> pd.DataFra
     changed = {}
     for column in frame.columns.intersection(list(new_index)):
         old, table = frame[column].to_numpy(), new_index[column]
-        changed[column] = np.where(old < len(table), table.take(old, mode="clip"), old)
+        if len(old):
+            changed[column] = np.where(old < len(table), table.take(old, mode="clip"), old)
     return frame.assign(**changed)
 
 

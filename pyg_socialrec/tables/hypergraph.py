@@ -35,10 +35,7 @@ def hypergraph_of(events: pd.DataFrame, friends: pd.DataFrame) -> Hypergraph:
     starts = np.concatenate([starts, len(events) + 2 * np.arange(len(friends))])
     if not len(starts):
         return Hypergraph(described, np.empty((2, 0), np.int64))
-    # A sum of 64-bit hashes identifies a set, whatever the order of its members.
-    item_hash = pd.util.hash_array(-2 - described["item"].to_numpy())
-    identity = np.add.reduceat(pd.util.hash_array(user), starts) + item_hash
-    kept = latest(identity, times(described))
+    kept = latest(event_identities(user, starts, described["item"].to_numpy()), times(described))
     kept = kept[np.argsort(np.minimum.reduceat(user, starts)[kept], kind="stable")]
 
     hyperedge = np.full(len(starts), -1)
@@ -46,6 +43,11 @@ def hypergraph_of(events: pd.DataFrame, friends: pd.DataFrame) -> Hypergraph:
     hyperedge = hyperedge.repeat(np.diff(starts, append=len(user)))
     keys = np.sort((hyperedge << 32 | user)[hyperedge >= 0])
     return Hypergraph(select(described, kept), np.stack([keys & 0xFFFFFFFF, keys >> 32]))
+
+
+def event_identities(user: NDArray, starts: NDArray, item: NDArray) -> NDArray:
+    """A sum of 64-bit hashes identifies an item and a set of users, whatever their order."""
+    return np.add.reduceat(pd.util.hash_array(user), starts) + pd.util.hash_array(-2 - item)
 
 
 def relations_of(members: NDArray) -> tuple[NDArray, NDArray]:

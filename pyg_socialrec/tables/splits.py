@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..schema import SPLITS
-from .core import Tables, merge_rows, select, times
+from .core import Tables, distinct_pairs, is_among, merge_rows, select, times
+from .extension import aligned
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,31 @@ class Split:
 
 
 def split_tables(
-    tables: Tables, protocol: str | None = None, seed: int = 0, holdout: float = 0.1
+    tables: Tables,
+    protocol: str | None = None,
+    seed: int = 0,
+    holdout: float = 0.1,
+    fitted: Tables | None = None,
 ) -> Split:
     """Hold out validation rows, and test rows unless they are given.
 
     Given validation rows are used unless a protocol is named: then they rejoin the interactions
-    first. `holdout` is the share of rows for validation, and again for testing.
+    first. `holdout` is the share of rows for validation, and again for testing. With `fitted`,
+    the tables of a model that is to continue, its rows join these, and none of them is held out.
     """
     if protocol is not None and protocol not in SPLITS:
         raise InputError(f"unknown split {protocol!r}: choose from {', '.join(SPLITS)}")
     if not 0 < holdout < 0.5:
         raise InputError(f"holdout must lie between 0 and 0.5, not {holdout}")
+    if tables.interactions.empty:
+        raise InputError("a table of interactions is needed")
+    if fitted is not None:
+        tables = aligned(fitted, tables)
+        rows, links = (
+            merge_rows(fitted.seen, tables.interactions),
+            distinct_pairs(tables.friends, "friend"),
+        )
+        tables = replace(tables, interactions=rows, friends=links)
     if protocol is None and tables.val is not None:
         return Split("given", tables.without_leaks().compacted())
     protocol = protocol or tables.split or "random"
@@ -49,10 +64,16 @@ def split_tables(
     tables = tables.without_leaks()
 
     rows, parts = tables.interactions, 1 if tables.test is not None else 2
+    part, rng = np.zeros(len(rows), np.int64), np.random.default_rng([seed, 0x5B11])
+    free = (
+        part == 0
+        if fitted is None
+        else ~(is_among(rows, fitted.seen) | is_among(rows, fitted.events))
+    )
     if protocol == "time":
-        part = _by_time(rows, parts, holdout)
-    else:
-        part = _at_random(rows, parts, holdout, protocol, np.random.default_rng([seed, 0x5B11]))
+        part[free] = _by_time(select(rows, free), parts, holdout)
+    elif free.any():
+        part[free] = _at_random(select(rows, free), parts, holdout, protocol, rng)
     training = replace(
         tables,
         interactions=select(rows, part == 0),

@@ -75,7 +75,7 @@ class Workers:
 @contextmanager
 def join_workers(device: str | torch.device) -> Iterator[Workers]:
     """Join the process group that torchrun describes in the environment, if there is one."""
-    device = _usable(device)
+    device = usable_device(device)
     if dist.is_available() and dist.is_initialized():
         yield Workers(device, dist.get_rank(), dist.get_world_size())
     elif int(os.environ.get("WORLD_SIZE", "1")) == 1:
@@ -95,7 +95,7 @@ def join_workers(device: str | torch.device) -> Iterator[Workers]:
             dist.destroy_process_group()
 
 
-def _usable(name: str | torch.device) -> torch.device:
+def usable_device(name: str | torch.device) -> torch.device:
     try:
         device = torch.device(name)
     except RuntimeError:

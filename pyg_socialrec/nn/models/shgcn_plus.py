@@ -8,7 +8,7 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, PairTensor
 
 from ...ops import Adjacency, gather_sum, keyed_uniform, per_graph, sorted_edge_index
-from ...schema import HYPEREDGE, ITEM, ITEM_IN, JOINS, RELATION, SUPPORTS, USER, USER_IN
+from ...schema import HYPEREDGE, ITEM, ITEM_IN, JOINS, RELATION, SUPPORTS, USER_IN
 from ..conv import HyperedgeConv, RelationConv, SocialAttentionConv
 from ..embedding import NodeEmbedding
 from ..interactions import Interactions

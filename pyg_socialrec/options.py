@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ..errors import InputError
+from .errors import InputError
 
 
 def _option(meaning: str, *choices: str) -> Any:

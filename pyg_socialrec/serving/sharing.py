@@ -1,0 +1,43 @@
+"""Which of a user's friends would take up an item."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..scoring import Ranker
+from ..tables.core import is_among
+from ..tables.ties import closeness
+
+# The weight of a friend's liking for the item, in standard deviations of their scores, against
+# the log of how often the two have shared.
+LIKING = 0.5
+_REFERENCE_ITEMS = 200
+
+
+class Sharing:
+    """Scores a friend by habit, which is how often the two share, and by liking."""
+
+    def __init__(self, ranker: Ranker) -> None:
+        self.ranker, self.ties = ranker, closeness(ranker.tables)
+        self.seen = ranker.tables.seen
+        self.reference = np.random.default_rng(0).permutation(ranker.num_items)[:_REFERENCE_ITEMS]
+
+    def friends(self, user: int, item: int, exclude_seen: bool) -> tuple[NDArray, NDArray, NDArray]:
+        """The user's friends from best to worst, their scores, and the strength of each tie."""
+        row = slice(*self.ties.indptr[user : user + 2])
+        friends, habit = self.ties.indices[row].astype(np.int64), self.ties.data[row]
+        if exclude_seen:
+            lacking = ~is_among(pd.DataFrame({"user": friends, "item": item}), self.seen)
+            friends, habit = friends[lacking], habit[lacking]
+        score = np.log(habit) + LIKING * self.liking(friends, item)
+        order = np.lexsort([friends, -score])
+        return friends[order], score[order], habit[order]
+
+    def liking(self, friends: NDArray, item: int) -> NDArray:
+        """The item's score for each friend, in standard deviations above their usual score."""
+        if item < 0 or not len(friends):
+            return np.zeros(len(friends))
+        items = np.r_[item, self.reference]
+        scores = self.ranker.predict(friends.repeat(len(items)), np.tile(items, len(friends)))
+        own, usual = np.split(scores.reshape(len(friends), -1), [1], axis=1)
+        return np.clip((own[:, 0] - usual.mean(axis=1)) / (usual.std(axis=1) + 1e-6), -6, 6)

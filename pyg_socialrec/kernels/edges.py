@@ -30,7 +30,7 @@ def group(node: NDArray, other: NDArray, num_nodes: int) -> tuple[NDArray, NDArr
 
 
 @serial
-def _first_row(ptr: NDArray, part: int, parts: int) -> int:
+def first_row(ptr: NDArray, part: int, parts: int) -> int:
     """Where `part` begins when rows are cut into parts of equal work, hubs considered."""
     low, high = 0, len(ptr) - 1
     work = (ptr[high] + high) * part // parts
@@ -82,7 +82,7 @@ def active_sum(
     """`out[n] = Σ weight[edge] · [own[n] + x[other] > 0]`: the core of `edge_score`'s gradient."""
     width, zero = x.shape[1], out.dtype.type(0)
     for part in prange(parts):
-        for n in range(_first_row(ptr, part, parts), _first_row(ptr, part + 1, parts)):
+        for n in range(first_row(ptr, part, parts), first_row(ptr, part + 1, parts)):
             row = uint64(n)
             for c in range(width):
                 out[row, c] = 0

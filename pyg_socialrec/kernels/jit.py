@@ -13,3 +13,5 @@ _OPTIONS: dict[str, Any] = {
 }
 serial = njit(**_OPTIONS)
 parallel = njit(parallel=True, **_OPTIONS)
+# For helpers in hot loops, where passing arrays to a call would cost more than the work.
+inline = njit(forceinline=True, **_OPTIONS)

@@ -9,13 +9,13 @@ import numpy as np
 from numba import int64, prange, uint64
 from numpy.typing import NDArray
 
-from .jit import parallel, serial
+from .jit import inline, parallel, serial
 
 # SplitMix64's constants, as signed integers.
 GOLDEN, MIX_1, MIX_2 = -0x61C8864680B583EB, -0x40A7B892E31B1A47, -0x6B2FB644ECCEEE15
 
 
-@serial
+@inline
 def _mix(state: int) -> int:
     x = uint64(state)
     x = (x ^ (x >> uint64(30))) * uint64(int64(MIX_1))
@@ -23,21 +23,24 @@ def _mix(state: int) -> int:
     return int64(x ^ (x >> uint64(31)))
 
 
-@serial
+@inline
 def _below(stream: int, draw: int, limit: int) -> int:
     return (_mix(stream + (draw + 1) * GOLDEN) & 0xFFFFFFFF) * limit >> 32
 
 
-@serial
-def _unseen_item(rank: int, seen: NDArray, start: int, end: int) -> int:
-    """`seen[j] − j` unseen items precede `seen[j]`: count the seen items to step over."""
-    skipped, width = 0, end - start
+@inline
+def _to_items(ranks: NDArray, seen: NDArray, items: NDArray) -> None:
+    """Look ranks up among the unseen items. `seen[j] − j` of those precede `seen[j]`, so a
+    bisection counts the seen items to step over. All ranks bisect in step, without a branch."""
+    for draw in range(len(ranks)):
+        items[draw] = ranks[draw]
+    width = len(seen)
     while width > 0:
         half = (width + 1) // 2
-        probe = skipped + half - 1
-        skipped += half * (seen[uint64(start + probe)] - probe <= rank)
+        for draw in range(len(ranks)):
+            probe = items[draw] - ranks[draw] + half - 1
+            items[draw] += half * (seen[uint64(probe)] - probe <= ranks[draw])
         width //= 2
-    return rank + skipped
 
 
 @parallel
@@ -45,12 +48,13 @@ def draw_unseen(
     users: NDArray, keys: NDArray, seed: int, ptr: NDArray, seen: NDArray, total: int, out: NDArray
 ) -> None:
     """Fill each row of `out` with independent draws. Every user must have an unseen item."""
+    ranks = np.empty_like(out)
     for row in prange(len(users)):
         start, end = ptr[users[row]], ptr[users[row] + 1]
         stream = _mix(seed + keys[row] * GOLDEN)
         for draw in range(out.shape[1]):
-            rank = _below(stream, draw, total - (end - start))
-            out[row, draw] = _unseen_item(rank, seen, start, end)
+            ranks[row, draw] = _below(stream, draw, total - (end - start))
+        _to_items(ranks[row], seen[start:end], out[row])
 
 
 @serial
@@ -59,7 +63,7 @@ def draw_distinct_unseen(
 ) -> NDArray:
     """Up to `count` different items per row, by Floyd's algorithm, and -1 where they run out."""
     out = np.full((len(users), count), -1, np.int64)
-    taken_by = np.full(total, -1, np.int64)
+    taken_by, ranks = np.full(total, -1, np.int64), np.empty(count, np.int64)
     for row in range(len(users)):
         start, end = ptr[users[row]], ptr[users[row] + 1]
         stream, unseen = _mix(keys[row] * GOLDEN), total - (end - start)
@@ -67,5 +71,6 @@ def draw_distinct_unseen(
             rank = _below(stream, draw, last + 1)
             rank = last if taken_by[rank] == row else rank
             taken_by[rank] = row
-            out[row, draw] = _unseen_item(rank, seen, start, end)
+            ranks[draw] = rank
+        _to_items(ranks[: min(count, unseen)], seen[start:end], out[row])
     return out

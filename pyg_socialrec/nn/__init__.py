@@ -1,5 +1,6 @@
 """Layers, models and losses."""
 
+from ..ops import UnseenSampler, bpr_loss, sampled_softmax_loss
 from .conv import (
     HyperedgeConv,
     OpinionConv,
@@ -9,7 +10,6 @@ from .conv import (
     TrustConv,
 )
 from .embedding import NodeEmbedding
-from .losses import bpr_loss, score_candidates
 from .models import SHGCN, CosineRanker, GraphRec, GraphRecPlus, LightGCN, SHGCNPlus
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "SHGCNPlus",
     "SocialAttentionConv",
     "TrustConv",
+    "UnseenSampler",
     "bpr_loss",
-    "score_candidates",
+    "sampled_softmax_loss",
 ]

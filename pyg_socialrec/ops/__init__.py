@@ -2,9 +2,11 @@
 
 from .adjacency import Adjacency, as_edge_index, is_fused, per_graph, sorted_edge_index
 from .attention import leave_one_out, segment_softmax
+from .bpr import bpr_loss
 from .edges import edge_dot, edge_score, gather_sum
-from .rows import safe_reciprocal, unit_rows
+from .rows import safe_reciprocal, stack_layers, unit_rows
 from .sampling import UnseenSampler, keyed_uniform
+from .softmax import sampled_softmax_loss
 from .sets import distinct, ragged_range
 
 __all__ = [
@@ -12,7 +14,10 @@ __all__ = [
     "UnseenSampler",
     "as_edge_index",
     "distinct",
+    "bpr_loss",
     "edge_dot",
+    "sampled_softmax_loss",
+    "stack_layers",
     "edge_score",
     "gather_sum",
     "is_fused",

@@ -32,18 +32,11 @@ class Adjacency:
     def __init__(self, source: Tensor, target: Tensor, size: tuple[int, int]) -> None:
         self.source, self.target = source.long().contiguous(), target.long().contiguous()
         self.size = size
-        self._mean_weights: dict[torch.dtype, Tensor] = {}
+        self._mean: tuple[Tensor, Tensor] | None = None
         if source.shape != target.shape:
             raise ValueError(f"{len(source)} sources do not match {len(target)} targets")
-        # The kernels do not check bounds. On other devices torch does.
-        if source.is_cpu and len(source) and not torch.compiler.is_compiling():
-            for name, index, count in zip(
-                ("source", "target"), (source, target), size, strict=True
-            ):
-                low, high = (int(end) for end in index.aminmax())
-                if low < 0 or high >= count:
-                    wrong = low if low < 0 else high
-                    raise IndexError(f"an edge has {name} {wrong}, but there are {count} nodes")
+        check_range("source", source, size[0])
+        check_range("target", target, size[1])
 
     @staticmethod
     def of(edge_index: Adj, size: Sizes) -> "Adjacency":
@@ -62,11 +55,15 @@ class Adjacency:
 
     @cached_property
     def by_target(self) -> Grouping:
-        return _group(self.target, self.source, self.size[1])
+        return group_by(self.target, self.source, self.size[1])
 
     @cached_property
     def by_source(self) -> Grouping:
-        return _group(self.source, self.target, self.size[0])
+        return group_by(self.source, self.target, self.size[0])
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        return self.target.is_cpu and bool((self.target.diff() >= 0).all())
 
     @cached_property
     def in_degree(self) -> Tensor:
@@ -80,10 +77,19 @@ class Adjacency:
 
     def mean_weight(self, dtype: torch.dtype) -> Tensor:
         """The weights that make each target's sum a mean."""
-        if dtype not in self._mean_weights:
+        if self._mean is None or self._mean[0].dtype != dtype:
             with torch.inference_mode(False):
-                self._mean_weights[dtype] = (1 / self.in_degree.double())[self.target].to(dtype)
-        return self._mean_weights[dtype]
+                weight = (1 / self.in_degree.double()).to(dtype).index_select(0, self.target)
+                self._mean = weight, weight.index_select(0, self.by_source.edge)
+        return self._mean[0]
+
+    def ordered(self, weight: Tensor, by_source: bool) -> Tensor:
+        """Edge weights in the order of a grouping."""
+        if by_source and self._mean is not None and weight is self._mean[0]:
+            return self._mean[1]
+        if not by_source and self.is_sorted:
+            return weight
+        return weight.index_select(0, (self.by_source if by_source else self.by_target).edge)
 
     def sum_by_target(self, value: Tensor) -> Tensor:
         """The sum of one number per edge, for each target."""
@@ -93,7 +99,15 @@ class Adjacency:
         return value.new_zeros(self.size[0]).scatter_add(0, self.source, value)
 
 
-def _group(node: Tensor, other: Tensor, num_nodes: int) -> Grouping:
+def check_range(name: str, index: Tensor, count: int) -> None:
+    """The CPU kernels do not check bounds. On other devices torch does."""
+    if index.is_cpu and index.numel() and not torch.compiler.is_compiling():
+        low, high = map(int, index.aminmax())
+        if low < 0 or high >= count:
+            raise IndexError(f"found {name} {low if low < 0 else high}, but there are {count}")
+
+
+def group_by(node: Tensor, other: Tensor, num_nodes: int) -> Grouping:
     if node.is_cpu and not torch.compiler.is_compiling():
         return Grouping(*map(torch.from_numpy, launch(kernels.group, node, other, num_nodes)))
     ordered, edge = node.sort(stable=True)

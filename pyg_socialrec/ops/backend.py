@@ -1,5 +1,6 @@
 """When and how torch tensors go to the compiled CPU kernels."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 _FLOATS = (torch.float32, torch.float64)
+_per_thread = threading.local()
 
 
 def has_kernel(*tensors: Tensor) -> bool:
@@ -27,9 +29,8 @@ def num_threads() -> int:
 def launch(kernel: Callable[..., Any], *arguments: Tensor | int) -> Any:
     """Run a kernel on torch's number of threads. Output tensors must be contiguous."""
     threads = torch.get_num_threads()
-    numba.set_num_threads(num_threads())
-    if torch.get_num_threads() != threads:  # Starting Numba's pool resets OpenMP's count.
-        torch.set_num_threads(threads)
-    return kernel(
-        *(a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments)
-    )
+    if getattr(_per_thread, "threads", None) != threads:
+        numba.set_num_threads(num_threads())
+        torch.set_num_threads(threads)  # Starting Numba's pool resets OpenMP's count.
+        _per_thread.threads = threads
+    return kernel(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])

@@ -5,10 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import embedding_bag
 
 from ..kernels import edges as kernels
-from .adjacency import Adjacency, Grouping
+from .adjacency import Adjacency
 from .backend import has_kernel, launch, num_threads
 
 
@@ -16,7 +15,7 @@ def gather_sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) ->
     """`out[t] = Σ weight[e] · x[s]` over the edges `e = s → t`."""
     _check("x", x, adjacency.size[0])
     if weight is not None:
-        _check("weight", weight, len(adjacency.source), dim=1)
+        _check("weight", weight, adjacency.source.size(0), dim=1)
         weight = weight.to(x.dtype)
     if torch.compiler.is_compiling():
         messages = x.index_select(0, adjacency.source)
@@ -42,7 +41,7 @@ def edge_score(a: Tensor, b: Tensor, w: Tensor, adjacency: Adjacency) -> Tensor:
 
 
 def _check(name: str, tensor: Tensor, rows: int, dim: int = 2) -> None:
-    if tensor.dim() != dim or len(tensor) != rows:
+    if tensor.dim() != dim or tensor.size(0) != rows:
         expected = f"[{rows}, channels]" if dim == 2 else f"[{rows}]"
         raise ValueError(f"{name} must have shape {expected}, not {list(tensor.shape)}")
 
@@ -54,17 +53,11 @@ def _check_ends(a: Tensor, b: Tensor, adjacency: Adjacency) -> None:
         raise ValueError(f"sources have {a.size(1)} channels and targets {b.size(1)}")
 
 
-def _sum(x: Tensor, grouping: Grouping, weight: Tensor | None) -> Tensor:
-    if weight is not None:
-        weight = weight.detach().index_select(0, grouping.edge)
-    return embedding_bag(
-        grouping.other,
-        x.detach().contiguous(),
-        grouping.ptr,
-        mode="sum",
-        per_sample_weights=weight,
-        include_last_offset=True,
-    )
+def _sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None, by_source: bool) -> Tensor:
+    ptr, other, _ = adjacency.by_source if by_source else adjacency.by_target
+    weight = None if weight is None else adjacency.ordered(weight, by_source).detach()
+    # Positional: no scaling by frequency, mode "sum", dense, the weights, and `ptr` has its end.
+    return torch.embedding_bag(x.detach().contiguous(), other, ptr, False, 0, False, weight, True)[0]
 
 
 def _dot(a: Tensor, b: Tensor, adjacency: Adjacency) -> Tensor:
@@ -80,13 +73,13 @@ class _GatherSum(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor | None, adjacency: Adjacency) -> Tensor:
         ctx.adjacency = adjacency
         ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight)
-        return _sum(x, adjacency.by_target, weight)
+        return _sum(x, adjacency, weight, by_source=False)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         x, weight = ctx.saved_tensors
-        grad_x = _sum(grad, ctx.adjacency.by_source, weight) if ctx.needs_input_grad[0] else None
+        grad_x = _sum(grad, ctx.adjacency, weight, by_source=True) if ctx.needs_input_grad[0] else None
         return grad_x, None if x is None else _dot(x, grad, ctx.adjacency), None
 
 
@@ -100,8 +93,8 @@ class _EdgeDot(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        a, b = ctx.saved_tensors
-        return _sum(b, ctx.adjacency.by_source, grad), _sum(a, ctx.adjacency.by_target, grad), None
+        (a, b), adjacency = ctx.saved_tensors, ctx.adjacency
+        return _sum(b, adjacency, grad, by_source=True), _sum(a, adjacency, grad, by_source=False), None
 
 
 class _EdgeScore(torch.autograd.Function):

@@ -24,6 +24,35 @@ def unit_rows(x: Tensor) -> Tensor:
     return (wide * safe_reciprocal(wide.norm(dim=1, keepdim=True))).to(x.dtype)
 
 
+def stack_layers(x: Tensor, index: Tensor, slot: Tensor, layers: Tensor) -> Tensor:
+    """`x`, followed by `layers` in the rows `index` and by unit copies of `x` in the others.
+
+    `slot` gives each row's place in `index`, or -1.
+    """
+    if has_kernel(x, layers):
+        return _StackLayers.apply(x, slot, layers)
+    copies = unit_rows(x).repeat(1, layers.size(1) // x.size(1))
+    return torch.cat([x, copies.index_copy(0, index, layers.to(x.dtype))], dim=1)
+
+
+class _StackLayers(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, slot: Tensor, layers: Tensor) -> Tensor:
+        out = x.new_empty(x.size(0), x.size(1) + layers.size(1))
+        launch(kernels.stack_layers, x, slot, layers, out)
+        ctx.layers_shape = layers.shape
+        ctx.save_for_backward(x, slot)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
+        x, slot = ctx.saved_tensors
+        grad_x, grad_layers = x.new_empty(x.shape), x.new_empty(ctx.layers_shape)
+        launch(kernels.stack_layers_gradient, grad, x, slot, grad_x, grad_layers)
+        return grad_x, None, grad_layers
+
+
 class _UnitRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 def distinct(index: Tensor) -> Tensor:
     """The different values, ascending."""
-    if not index.is_cpu:
+    if not index.is_cpu or torch.compiler.is_compiling():
         return index.unique()
     ordered = np.sort(index.numpy())  # Vectorised, and several times as fast as torch's sort.
     return torch.from_numpy(ordered[np.diff(ordered, prepend=-1) != 0])

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from ..nn.losses import bpr_loss, sampled_softmax_loss, score_candidates, squared_norms
-from ..ops import UnseenSampler, keyed_uniform, ragged_range
+from ..ops import Adjacency, UnseenSampler, bpr_loss, edge_dot, keyed_uniform, ragged_range, sampled_softmax_loss
 from ..schema import ITEM, USER
 from ..scoring import DotScorer
 from ..settings import Settings
@@ -60,9 +59,7 @@ class BprObjective(RankingObjective):
         candidates = torch.cat([self.items.index_select(0, batch.own)[:, None], negatives], dim=1)
         user, item = self.model(self.step_graph(batch, users, candidates))
         users, candidates = self.local(USER, users), self.local(ITEM, candidates)
-        squares = (1 + count) * squared_norms(user, users) + squared_norms(item, candidates)
-        loss = bpr_loss(score_candidates(user, item, users, candidates))
-        return loss + self.settings["l2"] / len(users) * squares
+        return bpr_loss(user, item, users, candidates, self.settings["l2"])
 
 
 class SoftmaxObjective(RankingObjective):
@@ -88,7 +85,7 @@ class SoftmaxObjective(RankingObjective):
         last = len(negatives) - 1
         column = torch.searchsorted(negatives[:last], held)
         column = torch.where(negatives.index_select(0, column) == held, column, last)
-        positive = score_candidates(user, item, owner, self.local(ITEM, items)[:, None])[:, 0]
+        positive = edge_dot(user, item, Adjacency(owner, self.local(ITEM, items), (len(user), len(item))))
         sampled = item.index_select(0, self.local(ITEM, negatives))
         masked = holder * len(negatives) + column
         return sampled_softmax_loss(

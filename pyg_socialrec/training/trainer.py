@@ -53,6 +53,9 @@ class Trainer:
         self.steps_per_epoch = math.ceil(objective.num_rows / objective.batch_size)
         self.average = WeightAverage(self.model, settings.get("averaging", 0))
         self.history = History()
+        # Freeing one large block teaches glibc to keep a step's buffers instead of returning them
+        # to the system, which would cost a page fault for every 4 KiB of every step.
+        np.empty(31 << 20, np.uint8)
         self._step = 0
         self._loss = torch.zeros((), device=run.workers.device)
         self._best: dict[str, Tensor] = {}

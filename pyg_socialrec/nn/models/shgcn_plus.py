@@ -1,5 +1,3 @@
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
@@ -8,8 +6,9 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, PairTensor
 
 from ...ops import Adjacency, gather_sum, keyed_uniform, per_graph, sorted_edge_index
-from ...schema import HYPEREDGE, ITEM, ITEM_IN, JOINS, RELATION, SUPPORTS, USER_IN
+from ...schema import HYPEREDGE, ITEM, ITEM_IN, JOINS, SUPPORTS, USER_IN
 from ..conv import HyperedgeConv, RelationConv, SocialAttentionConv
+from ..conv.wiring import wire
 from ..embedding import NodeEmbedding
 from ..interactions import Interactions
 
@@ -96,30 +95,25 @@ class SHGCNPlus(nn.Module):
     def _social_message(
         self, data: HeteroData, user: Tensor, embedding: Tensor, kept: Tensor
     ) -> Tensor:
-        hyperedges, supports = data[HYPEREDGE], data[SUPPORTS].edge_index
-        size = hyperedges.num_nodes, data[RELATION].num_nodes
-        edges = (data[name].edge_index for name in (USER_IN, ITEM_IN, JOINS))
-        wiring = _wire(*edges, len(user), len(embedding), *size)
-        weight = hyperedges.weight if "weight" in hyperedges else user.new_ones(size[0])
+        hyperedges, sizes = data[HYPEREDGE], (len(user), len(embedding), data[HYPEREDGE].num_nodes)
+        user_in, item_in, supports, joins = (data[name].edge_index for name in (USER_IN, ITEM_IN, SUPPORTS, JOINS))
+        wiring = wire(user_in, item_in, supports, joins, *sizes)
+        shared, holder = _shared_items(user_in, item_in, *sizes)
+        weight = hyperedges.weight if "weight" in hyperedges else user.new_ones(sizes[2])
 
-        members = torch.cat([self.narrow(user), self.narrow(embedding)])
+        members = torch.cat([self.narrow(user), self.narrow(embedding)]), weight
         hyperedge = self.to_hyperedge(members, wiring.members, offset=self.attributes(hyperedges))
-        relation = self.to_relation(hyperedge, supports, weight, size)
-        support = Adjacency.of(supports, size)
-        closeness = support.sum_by_target(weight.index_select(0, support.source))
+        relation = self.to_relation(hyperedge, supports, weight, wiring.supports.size)
 
         def mean(edge_index: Tensor, sources: Tensor, weight: Tensor) -> Tensor:
+            """Weights of a mean that is shrunk toward zero by one empty member."""
             view = Adjacency.of(edge_index, (len(sources), len(user)))
             return weight / (1 + view.sum_by_target(weight)).index_select(0, view.target)
 
-        friends = mean(wiring.friends, user, closeness.index_select(0, wiring.friends_relation))
-        shared = mean(wiring.shared, embedding, weight.index_select(0, wiring.shared_hyperedge))
-        shared = shared * kept[wiring.shared[0]]
-        return self.from_friends(
-            (user, user), wiring.friends, relation, wiring.friends_relation, friends
-        ) + self.from_shared(
-            (embedding, user), wiring.shared, hyperedge, wiring.shared_hyperedge, shared
-        )
+        of_friends = mean(wiring.friends, user, wiring.closeness(weight))
+        of_shared = mean(shared, embedding, weight.index_select(0, holder)) * kept[shared[0]]
+        friends = self.from_friends(user, wiring.friends, relation, wiring.friends_relation, of_friends)
+        return friends + self.from_shared((embedding, user), shared, hyperedge, holder, of_shared)
 
 
 class HyperedgeAttributes(nn.Module):
@@ -157,34 +151,11 @@ class HyperedgeAttributes(nn.Module):
         return torch.stack([hyperedges.rating.double(), hyperedges.time.double()], dim=1)
 
 
-class _Wiring(NamedTuple):
-    """Edges from stacked users and items to hyperedges, from friends, and from shared items."""
-
-    members: Tensor
-    friends: Tensor
-    friends_relation: Tensor
-    shared: Tensor
-    shared_hyperedge: Tensor
-
-
 @per_graph
-def _wire(
-    user_in: Adj, item_in: Adj, joins: Adj, users: int, items: int, hyperedges: int, relations: int
-) -> _Wiring:
-    user, item = (
-        Adjacency.of(user_in, (users, hyperedges)),
-        Adjacency.of(item_in, (items, hyperedges)),
-    )
-    members, _ = sorted_edge_index(
-        torch.cat([user.source, item.source + users]),
-        torch.cat([user.target, item.target]),
-        (users + items, hyperedges),
-    )
-    pair = Adjacency.of(joins, (users, relations)).by_target.other.view(-1, 2)
-    friends, friend_order = sorted_edge_index(
-        pair.flatten(), pair.flip(1).flatten(), (users, users)
-    )
-    item_of = user.source.new_full((hyperedges,), -1).scatter(0, item.target, item.source)
+def _shared_items(user_in: Adj, item_in: Adj, users: int, items: int, count: int) -> PairTensor:
+    """Edges from each hyperedge's one item to its users, and the hyperedge of each."""
+    user, item = Adjacency.of(user_in, (users, count)), Adjacency.of(item_in, (items, count))
+    item_of = user.source.new_full((count,), -1).scatter(0, item.target, item.source)
     member, holder = user.edge_index()[:, item_of[user.target] >= 0]
-    shared, shared_order = sorted_edge_index(item_of[holder], member, (items, users))
-    return _Wiring(members, friends, friend_order // 2, shared, holder[shared_order])
+    edges, order = sorted_edge_index(item_of[holder], member, (items, users))
+    return edges, holder[order]

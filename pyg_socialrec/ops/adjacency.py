@@ -1,12 +1,14 @@
 """One view of a bipartite graph, whichever of PyG's formats it came in."""
 
+import weakref
 from collections.abc import Callable
 from functools import cached_property, wraps
+from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary, WeakIdRef
+from torch.utils.weak import WeakIdRef
 from torch_geometric import EdgeIndex
 from torch_geometric.typing import Adj
 from torch_geometric.utils import is_sparse, to_edge_index
@@ -142,26 +144,32 @@ def per_graph(derive: Callable[..., Result]) -> Callable[..., Result]:
     Only the formats of the fused path are remembered: like PyG, we take their indices to be
     constant. The result must not refer to the graph, or neither is ever freed.
     """
-    memory = WeakIdKeyDictionary()
-
-    def identity(argument: Any) -> Any:
-        if argument is None or isinstance(argument, int):
-            return argument
-        is_plain = type(argument) is Tensor and not argument.is_inference()
-        return WeakIdRef(argument), argument._version if is_plain else None
+    memory: dict[int, tuple[list[Any], Result]] = {}
 
     @wraps(derive)
     def remembered(graph: Adj, *arguments: Any) -> Result:
-        if torch.compiler.is_compiling() or not is_fused(graph):
+        if torch.compiler.is_compiling():
             return derive(graph, *arguments)
-        key = [identity(argument) for argument in arguments]
-        last = memory.get(graph)
+        last = memory.get(id(graph))
+        if last is None and not is_fused(graph):
+            return derive(graph, *arguments)
+        key = [a if a is None or type(a) is int else _identity(a) for a in arguments]
+        if last is None:
+            weakref.finalize(graph, memory.pop, id(graph), None)
         if last is None or last[0] != key:
             with torch.inference_mode(False):  # A later call may need gradients.
-                last = memory[graph] = key, derive(graph, *arguments)
+                last = memory[id(graph)] = key, derive(graph, *arguments)
         return last[1]
 
     return remembered
+
+
+def _identity(argument: Any) -> Any:
+    """Equal only for the same living object, not changed in place."""
+    if isinstance(argument, Integral):
+        return int(argument)
+    is_plain = type(argument) is Tensor and not argument.is_inference()
+    return WeakIdRef(argument), argument._version if is_plain else None
 
 
 @per_graph

@@ -26,7 +26,7 @@ def num_threads() -> int:
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
-def launch(kernel: Callable[..., Any], *arguments: Tensor | int) -> Any:
+def launch(kernel: Callable[..., Any], *arguments: Tensor | float) -> Any:
     """Run a kernel on torch's number of threads. Output tensors must be contiguous."""
     threads = torch.get_num_threads()
     if getattr(_per_thread, "threads", None) != threads:

@@ -16,7 +16,7 @@ def gather_sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) ->
     _check("x", x, adjacency.size[0])
     if weight is not None:
         _check("weight", weight, adjacency.source.size(0), dim=1)
-        weight = weight.to(x.dtype)
+        weight = weight if weight.dtype == x.dtype else weight.to(x.dtype)
     if torch.compiler.is_compiling():
         messages = x.index_select(0, adjacency.source)
         messages = messages if weight is None else messages * weight[:, None]

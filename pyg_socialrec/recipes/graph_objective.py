@@ -1,6 +1,5 @@
 """What the ranking and the rating objectives share: the choice of graph for a step."""
 
-import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -38,9 +37,9 @@ class GraphObjective(Objective):
     def graph(
         self, users: Tensor, items: Tensor, seed: int, edges: Tensor | None = None
     ) -> HeteroData:
-        """A graph, free to be changed, that holds these nodes and these interaction edges."""
+        """A graph that holds these nodes and these interaction edges."""
         if self.parts is None:
-            return copy.copy(self.data)
+            return self.data
         part = self.parts.around(users, items.flatten(), self.settings["fanout"], seed)
         self.reach(part)
         if edges is not None:

@@ -4,6 +4,8 @@ A held-out purchase is in no edge and no hyperedge. A model that saw its trainin
 both would learn to read them back, which is worth nothing later.
 """
 
+import copy
+
 import numpy as np
 import torch
 from scipy.sparse import coo_array
@@ -29,9 +31,9 @@ class Hider:
         ones = torch.ones(len(rows.source), device=device)
         self._degree = {USER: rows.sum_by_source(ones), ITEM: rows.sum_by_target(ones)}
 
-    def hide(self, graph: HeteroData, edges: Tensor) -> None:
-        """Give these edges and their units the weight 0 in `graph`, and lower the degrees."""
-        units = self.unit.index_select(0, edges)
+    def hide(self, graph: HeteroData, edges: Tensor) -> HeteroData:
+        """`graph` with these edges and their units at weight 0, and the degrees lowered."""
+        graph, units = copy.copy(graph), self.unit.index_select(0, edges)
         self._visible.index_fill_(0, units, 0)
         for store in graph.stores:
             if "unit" in store:
@@ -48,6 +50,7 @@ class Hider:
             degree.scatter_add_(0, nodes, -ones)
             graph[name].degree = degree[graph[name].get("n_id", slice(None))] / left
             degree.scatter_add_(0, nodes, ones)
+        return graph
 
 
 def _units(data: HeteroData, rows: Adjacency) -> np.ndarray:

@@ -40,9 +40,9 @@ class RankingObjective(GraphObjective):
 
     def step_graph(self, batch: Batch, users: Tensor, items: Tensor) -> HeteroData:
         graph = self.graph(users, items, batch.seed)
-        if self.hider is not None:
-            self.hider.hide(graph, self.edges.index_select(0, batch.rows))
-        return graph
+        if self.hider is None:
+            return graph
+        return self.hider.hide(graph, self.edges.index_select(0, batch.rows))
 
     @torch.no_grad()
     def scorer(self) -> DotScorer:

@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..storage import group_of, nested
 from .averaging import WeightAverage
 from .checkpoint import State
+from .memory import reusing_memory
 from .objective import Batch, Objective
 from .optimizer import Optimizer
 from .run import Run
@@ -53,9 +54,6 @@ class Trainer:
         self.steps_per_epoch = math.ceil(objective.num_rows / objective.batch_size)
         self.average = WeightAverage(self.model, settings.get("averaging", 0))
         self.history = History()
-        # Freeing one large block teaches glibc to keep a step's buffers instead of returning them
-        # to the system, which would cost a page fault for every 4 KiB of every step.
-        np.empty(31 << 20, np.uint8)
         self._step = 0
         self._loss = torch.zeros((), device=run.workers.device)
         self._best: dict[str, Tensor] = {}
@@ -65,7 +63,8 @@ class Trainer:
         if checkpoint and (state := checkpoint.take_restored()):
             self._restore(state)
         started = time.perf_counter() - max(self.history.seconds, default=0)
-        with checkpoint.deferring_signals() if checkpoint else nullcontext(), self._bar() as bar:
+        signals = checkpoint.deferring_signals() if checkpoint else nullcontext()
+        with signals, reusing_memory(), self._bar() as bar:
             while not self._is_done():
                 for _ in self.steps():
                     bar.update(1 / self.steps_per_epoch)
@@ -103,7 +102,8 @@ class Trainer:
         _seed_torch(seed, rows.device)
         # A worker without a row still has to take part in the exchange of gradients.
         loss = self.objective.loss(Batch(rows, own if len(own) else rows, seed))
-        loss = loss * (len(own) / len(rows))
+        if own is not rows:
+            loss = loss * (len(own) / len(rows))
         loss.backward()
         self.run.workers.sum_gradients(self.optimizer.parameters.values())
         self._loss += self.run.workers.sum(loss.detach())

@@ -29,7 +29,7 @@ class Workers:
         return self.rank == 0
 
     def share(self, rows: Tensor) -> Tensor:
-        return rows[self.rank :: self.count]
+        return rows if self.count == 1 else rows[self.rank :: self.count]
 
     def from_leader(self, value: Value) -> Value:
         box: list[Any] = [value]

@@ -47,11 +47,11 @@ def unpack(
     source, target = (x, None) if isinstance(x, Tensor) else x
     num_targets = size[1] if size is not None else None
     if target is not None:
-        num_targets = len(target)
+        num_targets = target.size(0)
     elif num_targets is None and isinstance(x, Tensor) and not _states_size(edge_index):
-        num_targets = len(x)
-    view = Adjacency.of(edge_index, (len(source), num_targets))
-    if isinstance(x, Tensor) and view.size[1] == len(x):
+        num_targets = x.size(0)
+    view = Adjacency.of(edge_index, (source.size(0), num_targets))
+    if isinstance(x, Tensor) and view.size[1] == x.size(0):
         target = x
     return source, target, view
 

@@ -1,5 +1,5 @@
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import leaky_relu_
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from ...ops import safe_reciprocal
@@ -27,8 +27,7 @@ class HyperedgeConv(WeightedSumConv):
     Shapes:
         - **input:** features :math:`(|\mathcal{V}_s|, F_{in})`, alone or paired with the targets'
           (only counted), edges :math:`(2, |\mathcal{E}|)`, non-negative weights
-          :math:`(|\mathcal{V}_s|)` *(optional)*, and an offset :math:`(|\mathcal{V}_t|, F_{out})`
-          that is added to :math:`\mathbf{b}` *(optional)*
+          :math:`(|\mathcal{V}_s|)` *(optional)*
         - **output:** :math:`(|\mathcal{V}_t|, F_{out})`
     """
 
@@ -47,7 +46,6 @@ class HyperedgeConv(WeightedSumConv):
         edge_index: Adj,
         weight: OptTensor = None,
         size: Size = None,
-        offset: OptTensor = None,
     ) -> Tensor:
         source, _, view = unpack(x, edge_index, size)
         if weight is None:
@@ -63,7 +61,5 @@ class HyperedgeConv(WeightedSumConv):
             out = self.weighted_sum(self.lin(source), edge_index, view, alpha)
         else:
             out = self.lin(self.weighted_sum(source, edge_index, view, alpha))
-        if offset is not None:
-            out = out + offset
-        out = leaky_relu(out, inplace=True)
+        out = leaky_relu_(out)
         return out if empty is None else out * ~empty

@@ -102,7 +102,7 @@ class SHGCNPlus(nn.Module):
         weight = hyperedges.weight if "weight" in hyperedges else user.new_ones(sizes[2])
 
         members = torch.cat([self.narrow(user), self.narrow(embedding)]), weight
-        hyperedge = self.to_hyperedge(members, wiring.members, offset=self.attributes(hyperedges))
+        hyperedge = self.to_hyperedge(members, wiring.members) + self.attributes(hyperedges)
         relation = self.to_relation(hyperedge, supports, weight, wiring.supports.size)
 
         def mean(edge_index: Tensor, sources: Tensor, weight: Tensor) -> Tensor:

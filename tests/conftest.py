@@ -1,8 +1,12 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
+from fitting import quick_fit
+
+from pyg_socialrec import SocialData, synthetic
 
 DATA_VARIABLE = "PYG_SOCIALREC_DATA"
 
@@ -27,3 +31,31 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _seeded_torch():
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """Synthetic purchases and shares. Tests must not change the frames."""
+    return synthetic.shop(users=300, items=120, topics=6)
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """Synthetic ratings and trust links. Tests must not change the frames."""
+    return synthetic.reviews(users=300, items=90)
+
+
+@pytest.fixture(scope="session")
+def tables_for(shop, reviews):
+    return lambda name: reviews if name.startswith(("graphrec", "bias")) else shop
+
+
+@pytest.fixture(scope="session")
+def trained(tables_for):
+    """A model by name, as in "shgcn:paper", fitted once to all the synthetic rows."""
+
+    @cache
+    def model(name):
+        return quick_fit(name, SocialData.from_tables(**tables_for(name)), converge=True)
+
+    return model

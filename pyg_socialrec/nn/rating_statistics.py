@@ -9,13 +9,16 @@ from torch_geometric.data import HeteroData
 from ..schema import INTERACTS, ITEM, USER
 from .interactions import Interactions
 
-# The columns of a node's statistics. The two of `TRAITS` are what the other side reacts to:
-# `MET` is their mean over the node's neighbours, and `SLOPES` how its ratings rise with them.
-BIAS, TRAITS, MET, SLOPES, WIDTH = 0, slice(1, 3), slice(3, 5), slice(5, 7), 9
+# The columns of a node's statistics. Its `TRAITS` are what the other side reacts to: its bias, log
+# count, log spread, and its neighbours' mean log count and mean bias. `MET` is the mean of those
+# over its neighbours, and `SLOPES` says how its ratings rise with them.
+NUM_TRAITS = 5
+TRAITS, MET, SLOPES = (slice(n * NUM_TRAITS, (n + 1) * NUM_TRAITS) for n in range(3))
+BIAS, FIRST_BIAS, SQUARES, WIDTH = range(3 * NUM_TRAITS, 3 * NUM_TRAITS + 4)
 # Biases are stored this many times as large, which brings them near unit variance.
 BIAS_GAIN = 3.0
 # In ratings: the shrinkage of a user's and an item's mean, of other means, and of slopes.
-_SHRINK, _SHRINK_MEAN, _SHRINK_SLOPE = (8.0, 3.0), 2.5, 30.0
+_SHRINK, _SHRINK_MEAN, _SHRINK_SLOPE = (8.0, 3.0), 2.0, 50.0
 
 
 class Statistics(NamedTuple):
@@ -41,7 +44,7 @@ class RatingStatistics(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("rating_scale", torch.tensor([0.0, 1.0]))
-        self.register_buffer("trait_scale", torch.tensor([0.0, 1.0]).repeat(2, 2, 1))
+        self.register_buffer("trait_scale", torch.tensor([0.0, 1.0]).repeat(2, NUM_TRAITS, 1))
 
     def standardise(self, rating: Tensor) -> Tensor:
         return (rating - self.rating_scale[0]) / self.rating_scale[1]
@@ -70,27 +73,39 @@ class RatingStatistics(nn.Module):
 
         first = [others(side, y) / (count[side] + _SHRINK[side]) for side in (0, 1)]
         second = [refined(side, first[1 - side]) for side in (0, 1)]
-        out = [rating.new_empty(len(count[side]), WIDTH) for side in (0, 1)]
+        out = [rating.new_empty(WIDTH, len(count[side])).T for side in (0, 1)]
+
+        def set_trait(side: int, place: int, trait: Tensor) -> None:
+            if calibrate:
+                self.trait_scale[side, place] = _centre_and_spread(trait[:edges])
+            centre, spread = self.trait_scale[side, place]
+            out[side][:, place] = (trait - centre) / spread
+
         for side, columns in enumerate(out):
+            squares = others(side, y * y)
+            scatter = squares - first[side].square() * (count[side] + _SHRINK[side])
             columns[:, BIAS] = refined(side, second[1 - side]) * BIAS_GAIN
-            columns[:, -2] = first[side] * BIAS_GAIN
-            columns[:, -1] = 2 * others(side, y * y - 1) / (count[side] + _SHRINK_MEAN)
-            for place, trait in enumerate((second[side], count[side].log1p())):
-                if calibrate:
-                    self.trait_scale[side, place] = _centre_and_spread(trait[:edges])
-                centre, spread = self.trait_scale[side, place]
-                columns[:, TRAITS.start + place] = (trait - centre) / spread
+            columns[:, FIRST_BIAS] = first[side] * BIAS_GAIN
+            columns[:, SQUARES] = 2 * (squares - count[side]) / (count[side] + _SHRINK_MEAN)
+            set_trait(side, 0, second[side])
+            set_trait(side, 1, count[side].log1p())
+            set_trait(side, 2, ((scatter + 5) / (count[side] + 5)).log())
+        for side in (0, 1):
+            set_trait(side, 3, others(side, out[1 - side][:edges, 1].double()) / (count[side] + 1))
+            set_trait(side, 4, others(side, first[1 - side][:edges]) / (count[side] + _SHRINK_MEAN))
         for side, columns in enumerate(out):
             residual = y - second[1 - side][:edges]
             residuals = others(side, residual)
-            for place in range(2):
-                trait = out[1 - side][:edges, TRAITS.start + place].double()
+            for place in range(NUM_TRAITS):
+                trait = out[1 - side][:edges, place].double()
                 traits = others(side, trait)
                 met = traits / (count[side] + _SHRINK_MEAN)
                 variation = others(side, trait * trait) - traits * met + _SHRINK_SLOPE
                 columns[:, MET.start + place] = met
                 covariation = others(side, residual * trait) - residuals * met
-                columns[:, SLOPES.start + place] = 10 * covariation / variation
+                columns[:, SLOPES.start + place] = 15 * covariation / variation
+        for side in (0, 1):  # They were filled column by column, and will be read row by row.
+            out[side] = out[side].contiguous()
         return Statistics(out[0][edges:], out[1][edges:], out[0][:edges], out[1][:edges])
 
     def of(self, data: HeteroData) -> Statistics:

@@ -91,7 +91,7 @@ class PaperSHGCN(RankingRecipe):
         "lr": 1e-3,
         "l2": 1e-5,
         "epochs": 500,
-        "patience": 30,
+        "patience": 100,
         "fanout": 3,
     }
     space: ClassVar = {"dim": [32, 64], "layers": [1, 2, 3], "lr": (5e-4, 0.02), "l2": (1e-6, 1e-2)}

@@ -20,7 +20,7 @@ from .gradient import GradientRecipe
 from .rating import DecoderScorer, RatingObjective, rating_levels
 
 _ADAPTIVE = dict.fromkeys(["batch_size", "epochs", "patience", "graph"])
-_WARM_UP_BATCH, _WARM_UP_STEPS, _WARM_UP_LR = 1024, (300, 1200), 0.01
+_WARM_UP_BATCH, _WARM_UP_STEPS, _WARM_UP_LR = 1024, (300, 2000), 0.01
 
 
 class PaperGraphRec(GradientRecipe):
@@ -65,9 +65,8 @@ class PaperGraphRec(GradientRecipe):
         served[tables.friends["user"].to_numpy()] = True
         return served
 
-    def restore_scorer(
-        self, size: tuple[int, int], settings: Settings, weights: Weights, arrays: Weights
-    ) -> DecoderScorer:
+    def restore_scorer(self, settings: Settings, weights: Weights, arrays: Weights) -> DecoderScorer:
+        size = len(weights["user_embedding.weight"]), len(weights["item_embedding.weight"])
         with seeded(0, torch.device("cpu")):
             model = self.network(*size, list(weights["levels"]), settings["dim"], settings["depth"])
         model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
@@ -93,13 +92,13 @@ class DefaultGraphRec(PaperGraphRec):
 
 
 def _warm_up(model: GraphRecPlus, data: SocialData) -> None:
-    """Fit the last MLP to the statistics alone. These steps need no propagation, so many are cheap."""
+    """Fit the last MLP to the statistics alone: steps that need no propagation are cheap."""
     rating = data[INTERACTS].rating
     steps = min(max(8 * len(rating) // _WARM_UP_BATCH, _WARM_UP_STEPS[0]), _WARM_UP_STEPS[1])
     edges = torch.randperm(len(rating), device=rating.device)[: steps * _WARM_UP_BATCH]
     (user, item), rating = model.encode_statistics(data, edges), rating[edges]
     head = [*model.rating_mlp.parameters(), *model.from_reactions.parameters()]
-    optimizer = torch.optim.AdamW(head, weight_decay=150 / steps, fused=True)
+    optimizer = torch.optim.AdamW(head, weight_decay=450 / steps, fused=True)
     for step in range(steps):
         optimizer.param_groups[0]["lr"] = _WARM_UP_LR * (1 - step / steps)
         rows = torch.randint(len(rating), (_WARM_UP_BATCH,), device=rating.device)

@@ -53,9 +53,12 @@ class Ranker:
         return out
 
     def score(self, users: NDArray, items: NDArray) -> NDArray:
-        """The scores by which `top` orders known items."""
+        """The scores by which `top` orders items. An unknown item lies below every known one."""
         scores = self.predict(users, items)
-        return scores if self._bonus is None else scores + self._bonus.take(items, mode="clip")
+        if not isinstance(self.scorer, RatingScorer) or self._bonus is None:
+            return scores
+        floor = self.scorer.scale[0] + self._bonus.min() - 1
+        return np.where(self.is_unknown(items), floor, scores + self._bonus.take(items, mode="clip"))
 
     def top(
         self,

@@ -46,10 +46,11 @@ class Folder:
 
         served = _grown(saved.served, len(tables.users))
         known = served.astype(bool)
-        # Users folded in before are folded in again if the new tables name them.
-        is_open = np.zeros(len(known), bool)
-        is_open[tables.users.encode(new.users.labels)] = True
-        is_open &= ~known | (served == FOLDED)
+        # Those folded in before are folded in again if they have further rows of their own.
+        is_open, index = np.zeros(len(known), bool), tables.users.encode(new.users.labels)
+        is_open[index] = ~known[index]
+        again = index[np.r_[new.interactions["user"], new.friends["user"]]]
+        is_open[again] |= served[again] == FOLDED
         rows = select(seen, is_open[seen["user"].to_numpy()])
         items = ItemLists.of(rows, len(known)).matrix(num_items)
         ties = self._ties(tables, is_open)

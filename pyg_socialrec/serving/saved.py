@@ -108,7 +108,7 @@ class Saved:
             from ..recipes import recipe_for
 
             recipe: Any = recipe_for(fields["model"], fields["preset"])
-            scorer = recipe.restore_scorer(tables.size, fields["settings"], weights, parts)
+            scorer = recipe.restore_scorer(fields["settings"], weights, parts)
         else:
             scorer = _PLAIN_SCORERS[fields["scorer"]](**parts)
         served = arrays["users/served"]

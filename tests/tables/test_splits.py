@@ -11,15 +11,15 @@ HOLDING_OUT = ["random", "per-user", "leave-one-out", "time"]
 
 
 @pytest.fixture(scope="module")
-def shop():
+def crowded_shop():
     """Few items, so that many purchases are repeated or lie in a share."""
     return synthetic.shop(users=200, items=40, topics=4)
 
 
 @pytest.mark.parametrize("protocol", HOLDING_OUT)
 @pytest.mark.parametrize("seed", [0, 1])
-def test_no_held_out_pair_is_in_training(shop, protocol, seed):
-    tables = assemble(**shop)
+def test_no_held_out_pair_is_in_training(crowded_shop, protocol, seed):
+    tables = assemble(**crowded_shop)
     split = split_tables(tables, protocol, seed)
     parts = split.training
     train, val, test = (named_pairs(parts, r) for r in (parts.interactions, parts.val, parts.test))

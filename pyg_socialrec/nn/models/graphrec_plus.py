@@ -9,12 +9,11 @@ from ...ops import Adjacency, gather_sum
 from ...schema import INTERACTS, ITEM
 from ..interactions import Interactions
 from ..mlp import PairMLP
-from ..rating_statistics import BIAS, BIAS_GAIN, WIDTH, RatingStatistics, reactions
+from ..rating_statistics import BIAS, BIAS_GAIN, FIRST_BIAS, NUM_TRAITS, WIDTH, RatingStatistics, reactions
 from .graphrec import GraphRec, trusted
 
 # In ratings and in friends: how strongly a mean over few of them is shrunk toward zero.
 _SHRINK_TASTE, _SHRINK_FRIENDS = 10.0, 2.0
-_FIRST_BIAS = -2
 
 
 class GraphRecPlus(GraphRec):
@@ -57,7 +56,7 @@ class GraphRecPlus(GraphRec):
         self.statistics = RatingStatistics()
         widths = WIDTH + 1 + channels, WIDTH + channels
         self.rating_mlp = PairMLP(widths, head_channels, 1)
-        self.from_reactions = nn.Linear(4, head_channels, bias=False)
+        self.from_reactions = nn.Linear(2 * NUM_TRAITS, head_channels, bias=False)
         self.gate = nn.Parameter(torch.empty(()))
         self.reset_parameters()
 
@@ -110,12 +109,12 @@ class GraphRecPlus(GraphRec):
         weight = taste.new_ones(len(view.source)) if weight is None else weight
         weight = weight / (view.sum_by_target(weight) + _SHRINK_FRIENDS)[view.target]
         # A friend's first-round bias is the only one that cannot hold this user's ratings.
-        friends = gather_sum(torch.cat([statistics.user[:, [_FIRST_BIAS]], taste], 1), view, weight)
+        friends = gather_sum(torch.cat([statistics.user[:, FIRST_BIAS, None], taste], 1), view, weight)
 
         own, other = statistics.user, statistics.item
         if hide is not None:
             users, items = edges.view.source[hide], edges.view.target[hide]
-            own, other = statistics.edge_user[hide], statistics.edge_item[hide]
+            own, other = (side.index_select(0, hide) for side in statistics[2:])
             embedding, friends = embedding.index_select(0, items), friends.index_select(0, users)
             liked = liked.index_select(0, users) - liking[hide, None] * embedding
             taste = liked / (count[users] - edges.weight[0][hide, None] + _SHRINK_TASTE)

@@ -1,0 +1,175 @@
+"""Fold-in, explanations, sharing and export, for the models that each applies to."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from fitting import MODELS, quick_fit
+from frames import frame, pairs
+
+import pyg_socialrec as sr
+from pyg_socialrec.tables.core import select
+
+TOPICS = 6
+personal = pytest.mark.parametrize("name", [m for m in MODELS if m not in ("popular", "bias")])
+
+
+def topic(items):
+    return np.array([int(item[1:]) % TOPICS for item in items])
+
+
+def fans_of(tables, wanted):
+    rows = tables["interactions"]
+    fondness = pd.Series(topic(rows["item"]) == wanted).groupby(rows["user"].to_numpy())
+    return (fondness.sum() / (fondness.size() + 3)).nlargest(5).index
+
+
+def newcomer(tables, wanted):
+    items = [f"i{wanted + TOPICS * n}" for n in range(1, 6)]
+    rows = pd.DataFrame({"user": "new", "item": [*items, "unheard of"], "rating": 5.0})
+    others = pd.DataFrame({"user": "new", "item": [f"i{n}" for n in range(6) if n != wanted], "rating": 2.0})
+    rows = pd.concat([rows, others]) if "rating" in tables["interactions"] else rows
+    return {"interactions": rows, "friends": pd.DataFrame({"user": "new", "friend": fans_of(tables, wanted)})}
+
+
+@personal
+def test_a_newcomer_gets_their_communitys_items(trained, tables_for, name):
+    for wanted in (1, 4):
+        model = trained(name).fold_in(**newcomer(tables_for(name), wanted))
+        lists = model.recommend("new", 5)
+        assert not lists["fallback"].any()
+        assert (topic(lists["item"]) == wanted).mean() >= 0.6
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_folding_in_moves_nobody_else_and_can_be_saved(trained, tables_for, name, tmp_path):
+    before, rows = trained(name), newcomer(tables_for(name), 1)
+    once = before.fold_in(**rows)
+    twice = once.fold_in(pairs("next i3").assign(rating=1.0), friends=frame("user friend", "next new", "next u0"))
+    twice.save(tmp_path / "model")
+    after = sr.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(after.recommend(before.users), before.recommend(), check_exact=True)
+    pd.testing.assert_frame_equal(after.recommend("new"), once.recommend("new"), check_exact=True)
+    assert not set(after.recommend("new", 10**6)["item"]) & set(rows["interactions"]["item"])
+    assert not after.recommend("next")["fallback"].any()
+    assert before.recommend("new")["fallback"].all()
+
+
+@pytest.mark.parametrize("name", ["shgcn", "graphrec"])
+def test_friends_alone_serve_a_newcomer(trained, tables_for, name):
+    model = trained(name).fold_in(friends=newcomer(tables_for(name), 2)["friends"])
+    assert np.bincount(topic(model.recommend("new", 8)["item"])).argmax() == 2
+
+
+def test_a_known_users_new_rows_only_count_as_seen(trained):
+    before = trained("mf").recommend("u0", 3)
+    after = trained("mf").fold_in(before[:1][["user", "item"]]).recommend("u0", 2)
+    assert after[["item", "score"]].to_numpy().tolist() == before[["item", "score"]][1:].to_numpy().tolist()
+
+
+def test_a_folded_bias_is_the_shrunk_mean_residual(trained):
+    model = trained("bias")
+    usual = model.predict(pairs("new i0", "new i1", "new i2"))["score"]
+    folded = model.fold_in(frame("user item rating", "new i0 4", "new i1 3"))
+    shift = (7 - usual[:2].sum()) / (2 + model.settings["user_penalty"])
+    assert folded.predict(pairs("new i2"))["score"][0] == pytest.approx(usual[2] + shift, abs=1e-5)
+
+
+def without(model, user, piece):
+    """The model's scorer on tables that really lack this piece of the user's evidence."""
+    tables = model.saved.tables
+    (user,), (friend,) = tables.users.encode([user]), tables.users.encode([piece.friend or "?"])
+    item, rows, events, links = tables.items.encode([piece.item or "?"])[0], tables.interactions, tables.events, tables.friends
+    if piece.evidence == "item":
+        tables = replace(tables, interactions=select(rows, ((rows["user"] != user) | (rows["item"] != item)).to_numpy()))
+    else:
+        both = events["user"].isin([user, friend]).groupby(events["event"]).transform("all")
+        tables = tables.without_events((both & (item < 0 or events["item"] == item)).to_numpy(), "")
+        tables = replace(tables, friends=select(links, ((links["user"] != user) | (links["friend"] != friend)).to_numpy()))
+    return model.saved.recipe().propagate(tables, model.settings, model.saved.weights), user
+
+
+@pytest.mark.parametrize("name", ["shgcn", "shgcn:paper", "lightgcn", "graphrec", "graphrec:paper"])
+def test_a_weight_is_what_removing_that_evidence_does(tables_for, name):
+    data = sr.SocialData.from_tables(**tables_for(name))
+    model = quick_fit(name, data, split="none", epochs=8, item_weight=0, friend_weight=0)
+    item = model.recommend("u40", 20)["item"].iloc[-1]
+    index, whole = model.saved.tables.items.encode([item]), model.saved.scorer
+    explained = model.explain("u40", item)
+    assert explained["weight"].abs().is_monotonic_decreasing
+    assert explained["weight"].abs().max() > 1e-4
+    kinds = {"shgcn": {"item", "friend", "share"}, "shgcn:paper": {"friend", "share"}, "lightgcn": {"item"}}
+    assert set(explained["evidence"]) == kinds.get(name, {"item", "friend"})
+    for piece in explained.groupby("evidence").head(2).itertuples():
+        lacking, user = without(model, "u40", piece)
+        scores = [s.pairs(np.array([user]), index)[0] for s in (whole, replace(whole, user=lacking.user))]
+        assert piece.weight == pytest.approx(scores[0] - scores[1], abs=2e-5)
+
+
+def test_the_sparse_term_is_explained_too(trained):
+    model = trained("shgcn")
+    plain = sr.Recommender(replace(model.saved, scorer=sr.scoring.DotScorer(model.saved.scorer.user, model.saved.scorer.item)))
+    item = model.recommend("u40", 1)["item"][0]
+    term = (model.predict(pairs(f"u40 {item}"))["score"] - plain.predict(pairs(f"u40 {item}"))["score"])[0]
+    weights = [m.explain("u40", item).groupby("evidence")["weight"].sum() for m in (model, plain)]
+    own_items, friends = (weights[0] - weights[1])[["item", "friend"]]
+    # Own items add up exactly. Without one of n friends the others count for more, by about half.
+    assert term > 0.1
+    assert own_items + 1.3 * friends <= term + 1e-4 <= own_items + 2.1 * friends + 2e-4
+
+
+def test_ease_is_explained_exactly(trained):
+    top = trained("ease").recommend("u40", 1).iloc[0]
+    assert trained("ease").explain("u40", top["item"])["weight"].sum() == pytest.approx(top["score"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "message"),
+    [("mf", ("u0", "i0"), "explain works for"), ("shgcn", ("?", "i0"), "'?'"), ("ease", ("u0", "?"), "item '?'")],
+)
+def test_what_cannot_be_explained_says_so(trained, name, asked, message):
+    with pytest.raises(sr.InputError) as error:
+        trained(name).explain(*asked)
+    assert message in str(error.value)
+
+
+def test_share_with_prefers_the_friend_who_likes_the_topic(shop):
+    rows = [f"likes{t} i{t + TOPICS * n}" for t in (1, 2) for n in range(1, 7)]
+    interactions = pd.concat([shop["interactions"], pairs(*rows, "me i5", "has i1")])
+    shares = frame("user friend item", "me likes1 i5", "me likes2 i5", "me has i5")
+    model = quick_fit("ease", sr.SocialData.from_tables(interactions, shares=shares), split="none")
+    assert model.share_with("me", "i1")["friend"].tolist() == ["likes1", "likes2"]
+    assert model.share_with("me", "i2", k=1)["friend"].tolist() == ["likes2"]
+    assert len(model.share_with("me", "i1", exclude_seen=False)) == 3
+    assert model.share_with("me", "unheard of")["ties"].tolist() == [1, 1, 1]
+    assert model.share_with("u0", "i1").empty
+
+
+@pytest.mark.parametrize("name", ["shgcn", "shgcn:paper", "mf", "lightgcn", "popular"])
+def test_top_k_from_exported_vectors_equals_recommend(shop, name, tmp_path):
+    model = quick_fit(name, sr.SocialData.from_tables(**shop), item_weight=0, friend_weight=0)
+    model.saved.scorer.user[0] = model.saved.scorer.item[3] = 0
+    model.export(tmp_path / "out")
+    users, items, seen = (pd.read_csv(tmp_path / "out" / f"{n}.csv") for n in ("users", "items", "seen"))
+    user, item = (np.load(tmp_path / "out" / f"{side}_vectors.npy") for side in ("user", "item"))
+    scores = pd.DataFrame(user @ item.T, users["user"], items["item"])
+    lists = model.recommend(k=5).groupby("user")["item"].agg(list)
+    for who in users["user"][:40]:
+        row = scores.loc[who].drop(seen["item"][seen["user"] == who])
+        assert row.sort_values(ascending=False, kind="stable").index[:5].tolist() == lists[who]
+
+
+@pytest.mark.parametrize("name", ["graphrec", "bias", "ease", "shgcn"])
+def test_a_model_without_such_vectors_says_so(trained, name, tmp_path):
+    with pytest.raises(sr.InputError, match=r"no vectors"):
+        trained(name).export(tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_export_replaces_only_an_export(trained, tmp_path):
+    for _ in range(2):
+        trained("shgcn").export(tmp_path / "out", vectors_only=True)
+    (tmp_path / "out" / "mine.txt").write_text("keep")
+    with pytest.raises(sr.InputError, match="will not be overwritten"):
+        trained("mf").export(tmp_path / "out")

@@ -42,6 +42,7 @@ SETTINGS = {
     "fanout": Setting(int, "most neighbours per node and hop in batched steps; 0 for all"),
     "item_weight": Setting(float, "weight of items bought with the user's own; 0 for none"),
     "friend_weight": Setting(float, "weight of items that friends bought; 0 for none"),
+    "confidence": Setting(float, "factor on a predicted rating's distance from the mean", 0.01, 2),
     "patience": Setting(int, "epochs without a better validation score before stopping", 1),
     "user_penalty": Setting(float, "shrinkage of the users' biases, in ratings"),
     "item_penalty": Setting(float, "shrinkage of the items' biases, in ratings"),

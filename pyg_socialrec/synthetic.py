@@ -14,6 +14,7 @@ def shop(
     shares: float = 3,
     topics: int = 20,
     social: float = 1.0,
+    telltale: str | None = None,
     seed: int = 0,
 ) -> Frames:
     """Purchases and shares with item-specific friendships, as arguments for `from_tables`.
@@ -25,6 +26,7 @@ def shop(
     Args:
         purchases, shares: Rows per user, on average, before repeats are merged.
         social: The share of shares that follow the planted tastes. At 0 they are noise.
+        telltale: "kind", "rating" or "time": a column of the shares that tells which are noise.
     """
     rng = np.random.default_rng(seed)
     likes = rng.integers(topics, size=(users, 2))
@@ -44,6 +46,14 @@ def shop(
     friend = np.where(noise, rng.integers(users, size=count), friend)
     topic = np.where(noise, rng.integers(topics, size=count), topic)
     shared = {"user": sender, "friend": friend, "item": item_of(topic), "time": _times(rng, count)}
+    if telltale is not None:
+        year_before = shared["time"] - np.timedelta64(365, "D")
+        marks = {
+            "kind": ("advert", "share"),
+            "rating": (1, 5),
+            "time": (year_before, shared["time"]),
+        }
+        shared[telltale] = np.where(noise, *marks[telltale])
     return {"interactions": _named(bought), "shares": _named(shared, sender != friend)}
 
 

@@ -32,13 +32,14 @@ def verdict(model: str, metric: str, versus: dict[str, dict[str, float]]) -> tup
     )
     if better == set(versus):
         word, claim = "helps", f"The social data helps {model}"
-    elif "none" in worse:
+    elif worse == set(versus):
         word, claim = "hurts", f"The social data hurts {model}"
-    elif "none" in better:
+    elif "none" in (better | worse) and "shuffled" not in (better | worse):
+        word, effect = "no clear difference", "lifts" if better else "lowers"
+        claim = f"Social data {effect} {model}, but real and shuffled make no clear difference"
+    elif "none" in (better | worse):
         word = "no clear difference"
-        claim = (
-            f"The social data lifts {model}, but there is no clear difference from shuffled data"
-        )
+        claim = f"The controls disagree, so the social data makes no clear difference to {model}"
     else:
         word, claim = "no clear difference", f"The social data makes no clear difference to {model}"
     none, shuffled = (interval_text(versus[name]) for name in ("none", "shuffled"))

@@ -10,7 +10,9 @@ from .jit import inline, parallel, serial
 
 # These two take three rows of `x` at a time: that thirds the loops' set-up and overlaps the loads.
 @inline
-def _dots(x: NDArray, rows: NDArray, y: NDArray, n: int, out: NDArray, start: int, end: int) -> None:
+def _dots(
+    x: NDArray, rows: NDArray, y: NDArray, n: int, out: NDArray, start: int, end: int
+) -> None:
     """`out[k] = x[rows[k]] · y[n]` for `k` from `start` to `end`."""
     for k in range(start, end, 3):
         k0, k1, k2 = uint64(k), uint64(min(k + 1, end - 1)), uint64(min(k + 2, end - 1))
@@ -22,7 +24,9 @@ def _dots(x: NDArray, rows: NDArray, y: NDArray, n: int, out: NDArray, start: in
 
 
 @inline
-def _add_rows(x: NDArray, rows: NDArray, weight: NDArray, out: NDArray, n: int, start: int, end: int) -> None:
+def _add_rows(
+    x: NDArray, rows: NDArray, weight: NDArray, out: NDArray, n: int, start: int, end: int
+) -> None:
     """`out[n] += Σ weight[k] · x[rows[k]]` for `k` from `start` to `end`."""
     zero = x.dtype.type(0)
     for k in range(start, end, 3):

@@ -33,4 +33,6 @@ def launch(kernel: Callable[..., Any], *arguments: Tensor | float) -> Any:
         numba.set_num_threads(num_threads())
         torch.set_num_threads(threads)  # Starting Numba's pool resets OpenMP's count.
         _per_thread.threads = threads
-    return kernel(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])
+    return kernel(
+        *[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments]
+    )

@@ -12,7 +12,9 @@ from .adjacency import check_range
 from .backend import has_kernel, launch, num_threads
 
 
-def bpr_loss(user: Tensor, item: Tensor, users: Tensor, candidates: Tensor, l2: float = 0) -> Tensor:
+def bpr_loss(
+    user: Tensor, item: Tensor, users: Tensor, candidates: Tensor, l2: float = 0
+) -> Tensor:
     """The mean of `−log sigmoid(seen − unseen)`, plus an L2 penalty.
 
     Args:

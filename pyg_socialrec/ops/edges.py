@@ -57,7 +57,9 @@ def _sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None, by_source: bool
     ptr, other, _ = adjacency.by_source if by_source else adjacency.by_target
     weight = None if weight is None else adjacency.ordered(weight, by_source).detach()
     # Positional: no scaling by frequency, mode "sum", dense, the weights, and `ptr` has its end.
-    return torch.embedding_bag(x.detach().contiguous(), other, ptr, False, 0, False, weight, True)[0]
+    return torch.embedding_bag(x.detach().contiguous(), other, ptr, False, 0, False, weight, True)[
+        0
+    ]
 
 
 def _dot(a: Tensor, b: Tensor, adjacency: Adjacency) -> Tensor:
@@ -79,7 +81,9 @@ class _GatherSum(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         x, weight = ctx.saved_tensors
-        grad_x = _sum(grad, ctx.adjacency, weight, by_source=True) if ctx.needs_input_grad[0] else None
+        grad_x = (
+            _sum(grad, ctx.adjacency, weight, by_source=True) if ctx.needs_input_grad[0] else None
+        )
         return grad_x, None if x is None else _dot(x, grad, ctx.adjacency), None
 
 
@@ -94,7 +98,11 @@ class _EdgeDot(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         (a, b), adjacency = ctx.saved_tensors, ctx.adjacency
-        return _sum(b, adjacency, grad, by_source=True), _sum(a, adjacency, grad, by_source=False), None
+        return (
+            _sum(b, adjacency, grad, by_source=True),
+            _sum(a, adjacency, grad, by_source=False),
+            None,
+        )
 
 
 class _EdgeScore(torch.autograd.Function):

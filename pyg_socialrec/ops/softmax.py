@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 
-
 def sampled_softmax_loss(
     user: Tensor,
     negatives: Tensor,

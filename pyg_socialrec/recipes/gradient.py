@@ -29,7 +29,7 @@ class GradientRecipe(Recipe):
     fewest_steps: ClassVar[int] = 3
     largest_batch: ClassVar[int] = 1 << 15
     # `epochs` and `patience`, counted in steps.
-    most_steps: ClassVar[int] = 600
+    most_steps: ClassVar[int] = 300
     patient_steps: ClassVar[int] = 24
 
     @abstractmethod
@@ -102,10 +102,15 @@ class GradientRecipe(Recipe):
             raise InputError("there is nothing to learn: every user has every item")
         return Trainer(objective, settings, run)
 
+    def finish(self, objective: Objective, settings: Settings, run: Run) -> Settings:
+        """Whatever has to happen after the last step. Returns the settings that it chose."""
+        return {}
+
     def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted:
         with seeded(run.seed, run.workers.device):
             trainer = self.trainer(tables, settings, run)
             history = trainer.train()
-        chosen = {**settings, "epochs": history.best_epoch}
+        chosen = settings | {"epochs": history.best_epoch}
+        chosen |= self.finish(trainer.objective, settings, run)
         weights = to_arrays(trainer.model.state_dict())
         return Fitted(trainer.objective.scorer(), chosen, weights, history)

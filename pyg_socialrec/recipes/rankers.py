@@ -114,7 +114,6 @@ class DefaultSHGCN(RankingRecipe):
         "dim": None,
         "dropout": 0.3,
         "hide": "graph",
-        "layer_lr": 0.3,
         "item_weight": None,
         "friend_weight": None,
     }

@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from ..ops import Adjacency, UnseenSampler, bpr_loss, edge_dot, keyed_uniform, ragged_range, sampled_softmax_loss
+from ..ops import (
+    Adjacency,
+    UnseenSampler,
+    bpr_loss,
+    edge_dot,
+    keyed_uniform,
+    ragged_range,
+    sampled_softmax_loss,
+)
 from ..schema import ITEM, USER
 from ..scoring import DotScorer
 from ..settings import Settings
@@ -85,7 +93,9 @@ class SoftmaxObjective(RankingObjective):
         last = len(negatives) - 1
         column = torch.searchsorted(negatives[:last], held)
         column = torch.where(negatives.index_select(0, column) == held, column, last)
-        positive = edge_dot(user, item, Adjacency(owner, self.local(ITEM, items), (len(user), len(item))))
+        positive = edge_dot(
+            user, item, Adjacency(owner, self.local(ITEM, items), (len(user), len(item)))
+        )
         sampled = item.index_select(0, self.local(ITEM, negatives))
         masked = holder * len(negatives) + column
         return sampled_softmax_loss(

@@ -14,13 +14,17 @@ from ..settings import Settings
 from ..tables import Tables
 from ..training.objective import Objective
 from ..training.parts import Part
+from ..training.run import Run
 from ..training.trainer import seeded
 from .base import Weights
 from .gradient import GradientRecipe
 from .rating import DecoderScorer, RatingObjective, rating_levels
 
 _ADAPTIVE = dict.fromkeys(["batch_size", "epochs", "patience", "graph"])
-_WARM_UP_BATCH, _WARM_UP_STEPS, _WARM_UP_LR = 1024, (300, 2000), 0.01
+# More passes than these teach the MLP to tell nodes apart by their statistics, and then to work out
+# the hidden rating from what is missing.
+_WARM_UP_PASSES, _WARM_UP_STEPS = 8, 2000
+_WARM_UP_LR, _WARM_UP_DECAY = 0.01, 600
 
 
 class PaperGraphRec(GradientRecipe):
@@ -35,7 +39,7 @@ class PaperGraphRec(GradientRecipe):
         "dim": 64,
         "depth": 3,
         "lr": 0.01,
-        "l2": 10.0,
+        "l2": 20.0,
         "layer_lr": 0.5,
         "fanout": 16,
     }
@@ -65,7 +69,9 @@ class PaperGraphRec(GradientRecipe):
         served[tables.friends["user"].to_numpy()] = True
         return served
 
-    def restore_scorer(self, settings: Settings, weights: Weights, arrays: Weights) -> DecoderScorer:
+    def restore_scorer(
+        self, settings: Settings, weights: Weights, arrays: Weights
+    ) -> DecoderScorer:
         size = len(weights["user_embedding.weight"]), len(weights["item_embedding.weight"])
         with seeded(0, torch.device("cpu")):
             model = self.network(*size, list(weights["levels"]), settings["dim"], settings["depth"])
@@ -75,33 +81,60 @@ class PaperGraphRec(GradientRecipe):
 
 class DefaultGraphRec(PaperGraphRec):
     network = GraphRecPlus
-    fewest_steps, most_steps, patient_steps = 4, 200, 8
+    fewest_steps, most_steps, patient_steps = 4, 160, 12
     defaults: ClassVar[Settings] = PaperGraphRec.defaults | {
         "dim": 8,
         "depth": 2,
-        "lr": 0.07,
-        "l2": 7.0,
-        "layer_lr": 0.05,
+        "lr": 0.1,
+        "l2": None,
+        "confidence": None,
+        "layer_lr": 0.035,
         "averaging": 0.8,
     }
+
+    def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
+        settings = super().settings_for(tables, given)
+        if (
+            settings["l2"] is None
+        ):  # Tastes must stand out from noise, of which more rows have more.
+            settings["l2"] = round(min(max(0.2 * len(tables.interactions) ** 0.25, 1), 5), 2)
+        return settings
 
     def prepare(self, model: Any, data: SocialData, fresh: bool) -> None:
         model.statistics.attach(data, calibrate=fresh)
         if fresh:
             _warm_up(model, data)
 
+    def finish(self, objective: Any, settings: Settings, run: Run) -> Settings:
+        """On few or noisy ratings, predictions gain from being drawn toward the mean."""
+        confidence = settings["confidence"] or 1.0
+
+        def quality(value: float) -> float:
+            objective.model.confidence.fill_(value)
+            return run.validate(objective.scorer()) if run.validate else 0
+
+        if settings["confidence"] is None and run.validate is not None:
+            best = quality(confidence)
+            for lower in (0.9, 0.75, 0.5, 0.25, 0.1):
+                if (score := quality(lower)) <= best:
+                    break
+                confidence, best = lower, score
+        objective.model.confidence.fill_(confidence)
+        return {"confidence": confidence}
+
 
 def _warm_up(model: GraphRecPlus, data: SocialData) -> None:
     """Fit the last MLP to the statistics alone: steps that need no propagation are cheap."""
     rating = data[INTERACTS].rating
-    steps = min(max(8 * len(rating) // _WARM_UP_BATCH, _WARM_UP_STEPS[0]), _WARM_UP_STEPS[1])
-    edges = torch.randperm(len(rating), device=rating.device)[: steps * _WARM_UP_BATCH]
+    batch = min(max(len(rating) // 30, 16), 1024)
+    steps = min(1 + _WARM_UP_PASSES * len(rating) // batch, _WARM_UP_STEPS)
+    edges = torch.randperm(len(rating), device=rating.device)[: steps * batch]
     (user, item), rating = model.encode_statistics(data, edges), rating[edges]
     head = [*model.rating_mlp.parameters(), *model.from_reactions.parameters()]
-    optimizer = torch.optim.AdamW(head, weight_decay=450 / steps, fused=True)
+    optimizer = torch.optim.AdamW(head, weight_decay=_WARM_UP_DECAY / max(steps, 100), fused=True)
     for step in range(steps):
         optimizer.param_groups[0]["lr"] = _WARM_UP_LR * (1 - step / steps)
-        rows = torch.randint(len(rating), (_WARM_UP_BATCH,), device=rating.device)
+        rows = torch.randint(len(rating), (batch,), device=rating.device)
         error = model.decode(user.index_select(0, rows), item.index_select(0, rows)) - rating[rows]
         (error / model.statistics.rating_scale[1]).square().mean().backward()
         optimizer.step()

@@ -11,9 +11,10 @@ from ..tables import NO_ITEMS, ItemLists, Tables
 from .scorers import RatingScorer, Scorer, popularity
 from .topk import TopK, top_k
 
-# A rating model lists items by rating + EVIDENCE × (spread of ratings) × log(share of the most
-# rated item's count). Otherwise an item that one person loved would top every list.
-EVIDENCE = 0.4
+# A rating model lists an item with n ratings by its predicted rating plus, in standard deviations
+# of the ratings, EVIDENCE × log((1 + n) / (1 + the largest n)) - DOUBT / n. Otherwise an item that
+# one person loved would top every list.
+EVIDENCE, DOUBT = 0.5, 2.0
 
 
 class Ranker:
@@ -58,7 +59,9 @@ class Ranker:
         if not isinstance(self.scorer, RatingScorer) or self._bonus is None:
             return scores
         floor = self.scorer.scale[0] + self._bonus.min() - 1
-        return np.where(self.is_unknown(items), floor, scores + self._bonus.take(items, mode="clip"))
+        return np.where(
+            self.is_unknown(items), floor, scores + self._bonus.take(items, mode="clip")
+        )
 
     def top(
         self,
@@ -98,7 +101,8 @@ class Ranker:
             return None
         spread = self.tables.interactions["rating"].to_numpy().std() or 1.0
         support = np.log((1 + self.item_counts) / (1 + self.item_counts.max()))
-        return (EVIDENCE * spread * support).astype(np.float32)
+        doubt = DOUBT / np.maximum(self.item_counts, 0.5)
+        return (spread * (EVIDENCE * support - doubt)).astype(np.float32)
 
     @cached_property
     def _order(self) -> NDArray:

@@ -28,9 +28,14 @@ def fans_of(tables, wanted):
 def newcomer(tables, wanted):
     items = [f"i{wanted + TOPICS * n}" for n in range(1, 6)]
     rows = pd.DataFrame({"user": "new", "item": [*items, "unheard of"], "rating": 5.0})
-    others = pd.DataFrame({"user": "new", "item": [f"i{n}" for n in range(6) if n != wanted], "rating": 2.0})
+    others = pd.DataFrame(
+        {"user": "new", "item": [f"i{n}" for n in range(6) if n != wanted], "rating": 2.0}
+    )
     rows = pd.concat([rows, others]) if "rating" in tables["interactions"] else rows
-    return {"interactions": rows, "friends": pd.DataFrame({"user": "new", "friend": fans_of(tables, wanted)})}
+    return {
+        "interactions": rows,
+        "friends": pd.DataFrame({"user": "new", "friend": fans_of(tables, wanted)}),
+    }
 
 
 @personal
@@ -46,10 +51,14 @@ def test_a_newcomer_gets_their_communitys_items(trained, tables_for, name):
 def test_folding_in_moves_nobody_else_and_can_be_saved(trained, tables_for, name, tmp_path):
     before, rows = trained(name), newcomer(tables_for(name), 1)
     once = before.fold_in(**rows)
-    twice = once.fold_in(pairs("next i3").assign(rating=1.0), friends=frame("user friend", "next new", "next u0"))
+    twice = once.fold_in(
+        pairs("next i3").assign(rating=1.0), friends=frame("user friend", "next new", "next u0")
+    )
     twice.save(tmp_path / "model")
     after = sr.load(tmp_path / "model")
-    pd.testing.assert_frame_equal(after.recommend(before.users), before.recommend(), check_exact=True)
+    pd.testing.assert_frame_equal(
+        after.recommend(before.users), before.recommend(), check_exact=True
+    )
     pd.testing.assert_frame_equal(after.recommend("new"), once.recommend("new"), check_exact=True)
     assert not set(after.recommend("new", 10**6)["item"]) & set(rows["interactions"]["item"])
     assert not after.recommend("next")["fallback"].any()
@@ -65,7 +74,10 @@ def test_friends_alone_serve_a_newcomer(trained, tables_for, name):
 def test_a_known_users_new_rows_only_count_as_seen(trained):
     before = trained("mf").recommend("u0", 3)
     after = trained("mf").fold_in(before[:1][["user", "item"]]).recommend("u0", 2)
-    assert after[["item", "score"]].to_numpy().tolist() == before[["item", "score"]][1:].to_numpy().tolist()
+    assert (
+        after[["item", "score"]].to_numpy().tolist()
+        == before[["item", "score"]][1:].to_numpy().tolist()
+    )
 
 
 def test_a_folded_bias_is_the_shrunk_mean_residual(trained):
@@ -80,13 +92,26 @@ def without(model, user, piece):
     """The model's scorer on tables that really lack this piece of the user's evidence."""
     tables = model.saved.tables
     (user,), (friend,) = tables.users.encode([user]), tables.users.encode([piece.friend or "?"])
-    item, rows, events, links = tables.items.encode([piece.item or "?"])[0], tables.interactions, tables.events, tables.friends
+    item, rows, events, links = (
+        tables.items.encode([piece.item or "?"])[0],
+        tables.interactions,
+        tables.events,
+        tables.friends,
+    )
     if piece.evidence == "item":
-        tables = replace(tables, interactions=select(rows, ((rows["user"] != user) | (rows["item"] != item)).to_numpy()))
+        tables = replace(
+            tables,
+            interactions=select(rows, ((rows["user"] != user) | (rows["item"] != item)).to_numpy()),
+        )
     else:
         both = events["user"].isin([user, friend]).groupby(events["event"]).transform("all")
         tables = tables.without_events((both & (item < 0 or events["item"] == item)).to_numpy(), "")
-        tables = replace(tables, friends=select(links, ((links["user"] != user) | (links["friend"] != friend)).to_numpy()))
+        tables = replace(
+            tables,
+            friends=select(
+                links, ((links["user"] != user) | (links["friend"] != friend)).to_numpy()
+            ),
+        )
     return model.saved.recipe().propagate(tables, model.settings, model.saved.weights), user
 
 
@@ -99,19 +124,32 @@ def test_a_weight_is_what_removing_that_evidence_does(tables_for, name):
     explained = model.explain("u40", item)
     assert explained["weight"].abs().is_monotonic_decreasing
     assert explained["weight"].abs().max() > 1e-4
-    kinds = {"shgcn": {"item", "friend", "share"}, "shgcn:paper": {"friend", "share"}, "lightgcn": {"item"}}
+    kinds = {
+        "shgcn": {"item", "friend", "share"},
+        "shgcn:paper": {"friend", "share"},
+        "lightgcn": {"item"},
+    }
     assert set(explained["evidence"]) == kinds.get(name, {"item", "friend"})
     for piece in explained.groupby("evidence").head(2).itertuples():
         lacking, user = without(model, "u40", piece)
-        scores = [s.pairs(np.array([user]), index)[0] for s in (whole, replace(whole, user=lacking.user))]
+        scores = [
+            s.pairs(np.array([user]), index)[0] for s in (whole, replace(whole, user=lacking.user))
+        ]
         assert piece.weight == pytest.approx(scores[0] - scores[1], abs=2e-5)
 
 
 def test_the_sparse_term_is_explained_too(trained):
     model = trained("shgcn")
-    plain = sr.Recommender(replace(model.saved, scorer=sr.scoring.DotScorer(model.saved.scorer.user, model.saved.scorer.item)))
+    plain = sr.Recommender(
+        replace(
+            model.saved,
+            scorer=sr.scoring.DotScorer(model.saved.scorer.user, model.saved.scorer.item),
+        )
+    )
     item = model.recommend("u40", 1)["item"][0]
-    term = (model.predict(pairs(f"u40 {item}"))["score"] - plain.predict(pairs(f"u40 {item}"))["score"])[0]
+    term = (
+        model.predict(pairs(f"u40 {item}"))["score"] - plain.predict(pairs(f"u40 {item}"))["score"]
+    )[0]
     weights = [m.explain("u40", item).groupby("evidence")["weight"].sum() for m in (model, plain)]
     own_items, friends = (weights[0] - weights[1])[["item", "friend"]]
     # Own items add up exactly. Without one of n friends the others count for more, by about half.
@@ -121,12 +159,18 @@ def test_the_sparse_term_is_explained_too(trained):
 
 def test_ease_is_explained_exactly(trained):
     top = trained("ease").recommend("u40", 1).iloc[0]
-    assert trained("ease").explain("u40", top["item"])["weight"].sum() == pytest.approx(top["score"], abs=1e-5)
+    assert trained("ease").explain("u40", top["item"])["weight"].sum() == pytest.approx(
+        top["score"], abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "asked", "message"),
-    [("mf", ("u0", "i0"), "explain works for"), ("shgcn", ("?", "i0"), "'?'"), ("ease", ("u0", "?"), "item '?'")],
+    [
+        ("mf", ("u0", "i0"), "explain works for"),
+        ("shgcn", ("?", "i0"), "'?'"),
+        ("ease", ("u0", "?"), "item '?'"),
+    ],
 )
 def test_what_cannot_be_explained_says_so(trained, name, asked, message):
     with pytest.raises(sr.InputError) as error:
@@ -151,7 +195,9 @@ def test_top_k_from_exported_vectors_equals_recommend(shop, name, tmp_path):
     model = quick_fit(name, sr.SocialData.from_tables(**shop), item_weight=0, friend_weight=0)
     model.saved.scorer.user[0] = model.saved.scorer.item[3] = 0
     model.export(tmp_path / "out")
-    users, items, seen = (pd.read_csv(tmp_path / "out" / f"{n}.csv") for n in ("users", "items", "seen"))
+    users, items, seen = (
+        pd.read_csv(tmp_path / "out" / f"{n}.csv") for n in ("users", "items", "seen")
+    )
     user, item = (np.load(tmp_path / "out" / f"{side}_vectors.npy") for side in ("user", "item"))
     scores = pd.DataFrame(user @ item.T, users["user"], items["item"])
     lists = model.recommend(k=5).groupby("user")["item"].agg(list)

@@ -43,7 +43,9 @@ def test_a_list_is_as_long_as_the_eligible_items_allow(trained, tables_for, name
     assert listed(10**9) == unseen
     assert listed(10**9, exclude_seen=False) == sorted(model.items)
     assert listed(3, deny=[*unseen[3:], "no such item"]) == unseen[:3]
-    assert listed(5, allow=[*seen, *unseen[::9][:3], "no such item"], deny=unseen[0]) == unseen[9:19:9]
+    assert (
+        listed(5, allow=[*seen, *unseen[::9][:3], "no such item"], deny=unseen[0]) == unseen[9:19:9]
+    )
     assert listed(5, allow=[]) == []
     assert model.recommend([]).empty
 
@@ -57,7 +59,10 @@ def test_candidates_are_reranked_as_the_catalogue_is(trained, tables_for, name):
     lists = model.recommend("u1", 10, candidates=offered)
     assert lists["item"].tolist() == [a, c, "new"]
     np.testing.assert_allclose(lists["score"][:2], whole["score"][[0, len(whole) - 1]], atol=1e-4)
-    assert model.recommend(k=1, candidates=offered, exclude_seen=False)["user"].tolist() == ["u1", "u2"]
+    assert model.recommend(k=1, candidates=offered, exclude_seen=False)["user"].tolist() == [
+        "u1",
+        "u2",
+    ]
 
 
 @every_model
@@ -72,11 +77,16 @@ def test_strangers_get_a_marked_fallback_or_an_error(trained, name):
 @every_model
 def test_predict_keeps_every_row_in_order(trained, name):
     model = trained(name)
-    known = pd.merge(pd.DataFrame({"user": ["u3", "nobody"]}), pd.DataFrame({"item": model.items}), how="cross")
+    known = pd.merge(
+        pd.DataFrame({"user": ["u3", "nobody"]}), pd.DataFrame({"item": model.items}), how="cross"
+    )
     asked = pd.concat([pairs("u3 new", "nobody new", "u3 new"), known], ignore_index=True)
     out = model.predict(asked)
     assert out[["user", "item"]].to_numpy().tolist() == asked.to_numpy().tolist()
-    assert out["fallback"].tolist() == ((asked["user"] == "nobody") | (asked["item"] == "new")).tolist()
+    assert (
+        out["fallback"].tolist()
+        == ((asked["user"] == "nobody") | (asked["item"] == "new")).tolist()
+    )
     if model.predicts_ratings:
         assert out["score"].between(1, 5).all()
         assert abs(out["score"][1] - 3) < 1
@@ -112,7 +122,9 @@ def test_odd_ids_stay_distinct_and_come_back_unchanged(name, tmp_path):
 def test_every_table_is_accepted_and_unused_ones_are_named(shop, reviews, name):
     groups = pd.DataFrame({"group": 1, "user": ["u0", "u1", "u2"], "item": "i0"})
     data = sr.SocialData.from_tables(**reviews, shares=shop["shares"], groups=groups)
-    unused = " ".join(note for note in quick_fit(name, data).report["notes"] if "does not use" in note)
+    unused = " ".join(
+        note for note in quick_fit(name, data).report["notes"] if "does not use" in note
+    )
     assert ("the shares and groups" in unused) == (not name.startswith("shgcn"))
     assert ("the friends" in unused) == (not name.startswith(("shgcn", "graphrec")))
 
@@ -130,7 +142,9 @@ def test_tiny_tables_train(name, rows):
 def test_evaluate_equals_the_answers_and_ignores_repeats(tables_for, name):
     rows = tables_for(name)["interactions"].drop_duplicates(["user", "item"], keep="last")
     test = rows.sample(200, random_state=0)
-    data = sr.SocialData.from_tables(**tables_for(name) | {"interactions": rows.drop(test.index)}, test=test)
+    data = sr.SocialData.from_tables(
+        **tables_for(name) | {"interactions": rows.drop(test.index)}, test=test
+    )
     model = quick_fit(name, data)
     result = model.evaluate(pd.concat([test] * 3 + [rows.drop(test.index)[:5]]), k=5)
     assert result.metrics == model.evaluate(test, k=5).metrics
@@ -141,7 +155,11 @@ def test_evaluate_equals_the_answers_and_ignores_repeats(tables_for, name):
         return
     hits = model.recommend(test["user"].unique(), 5).merge(test, on=["user", "item"])
     gains = (1 / np.log2(hits["rank"] + 1)).groupby(hits["user"]).sum()
-    ideal = test.groupby("user").size().map(lambda n: sum(1 / math.log2(r + 2) for r in range(min(n, 5))))
+    ideal = (
+        test.groupby("user")
+        .size()
+        .map(lambda n: sum(1 / math.log2(r + 2) for r in range(min(n, 5))))
+    )
     by_hand = (gains / ideal).fillna(0).mean()
     if name == "popular":  # Its many ties count against it in `evaluate`.
         assert 0.7 * by_hand < result["ndcg@5"] <= by_hand

@@ -14,7 +14,9 @@ def folder(trained, tmp_path):
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
 
 
 def test_it_is_one_folder_of_arrays_and_json(folder):
@@ -60,7 +62,11 @@ def test_a_damaged_file_is_named(folder, suffix, damage):
     (path,) = folder.glob(f"*.{suffix}")
     data = path.read_bytes()
     half = len(data) // 2
-    versions = {"empty": b"", "half": data[:half], "zeroed": data[:half] + bytes(64) + data[half + 64 :]}
+    versions = {
+        "empty": b"",
+        "half": data[:half],
+        "zeroed": data[:half] + bytes(64) + data[half + 64 :],
+    }
     path.write_bytes(versions[damage]) if damage in versions else path.unlink()
     with pytest.raises(sr.InputError, match=path.name):
         sr.load(folder)
@@ -68,7 +74,11 @@ def test_a_damaged_file_is_named(folder, suffix, damage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "upgrade"), ({"arrays": "../x.npz"}, "damaged"), ({"scorer": "x"}, "damaged")],
+    [
+        ({"format_version": 2}, "upgrade"),
+        ({"arrays": "../x.npz"}, "damaged"),
+        ({"scorer": "x"}, "damaged"),
+    ],
 )
 def test_a_strange_manifest_is_refused(folder, change, message):
     manifest = folder / "model.json"

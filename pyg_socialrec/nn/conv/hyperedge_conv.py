@@ -57,7 +57,9 @@ class HyperedgeConv(WeightedSumConv):
             total = view.sum_by_target(alpha)
             alpha = alpha * safe_reciprocal(total).index_select(0, view.target)
             empty = (total == 0).unsqueeze(1)
-        if view.size[0] < view.size[1]:  # A mean commutes with the affine map: take the cheaper order.
+        if (
+            view.size[0] < view.size[1]
+        ):  # A mean commutes with the affine map: take the cheaper order.
             out = self.weighted_sum(self.lin(source), edge_index, view, alpha)
         else:
             out = self.lin(self.weighted_sum(source, edge_index, view, alpha))

@@ -9,7 +9,15 @@ from ...ops import Adjacency, gather_sum
 from ...schema import INTERACTS, ITEM
 from ..interactions import Interactions
 from ..mlp import PairMLP
-from ..rating_statistics import BIAS, BIAS_GAIN, FIRST_BIAS, NUM_TRAITS, WIDTH, RatingStatistics, reactions
+from ..rating_statistics import (
+    BIAS,
+    BIAS_GAIN,
+    FIRST_BIAS,
+    NUM_TRAITS,
+    WIDTH,
+    RatingStatistics,
+    reactions,
+)
 from .graphrec import GraphRec, trusted
 
 # In ratings and in friends: how strongly a mean over few of them is shrunk toward zero.
@@ -30,7 +38,8 @@ class GraphRecPlus(GraphRec):
     :math:`\mathbf{q}` over their items, and the gate :math:`g` lets friends' tastes fade. All of
     it leaves the predicted rating out exactly in :meth:`predict_hidden`.
 
-    Call ``statistics.attach(data, calibrate=True)`` on the training graph first.
+    Call ``statistics.attach(data, calibrate=True)`` on the training graph first. Outside training,
+    the buffer ``confidence`` scales each prediction's distance from the mean rating.
 
     Args:
         num_users: Number of users.
@@ -40,6 +49,8 @@ class GraphRecPlus(GraphRec):
         depth: Number of layers in the graph layers' MLPs.
         head_channels: Width of the final MLP, which has three layers.
     """
+
+    confidence: Tensor
 
     def __init__(
         self,
@@ -58,6 +69,7 @@ class GraphRecPlus(GraphRec):
         self.rating_mlp = PairMLP(widths, head_channels, 1)
         self.from_reactions = nn.Linear(2 * NUM_TRAITS, head_channels, bias=False)
         self.gate = nn.Parameter(torch.empty(()))
+        self.register_buffer("confidence", torch.ones(()))
         self.reset_parameters()
 
     @torch.no_grad()
@@ -92,6 +104,7 @@ class GraphRecPlus(GraphRec):
             -1
         )
         centre, spread = self.statistics.rating_scale
+        spread = spread if self.training else spread * self.confidence
         return centre + spread * (out + (own[..., BIAS] + other[..., BIAS]) / BIAS_GAIN)
 
     def _extend(
@@ -109,7 +122,9 @@ class GraphRecPlus(GraphRec):
         weight = taste.new_ones(len(view.source)) if weight is None else weight
         weight = weight / (view.sum_by_target(weight) + _SHRINK_FRIENDS)[view.target]
         # A friend's first-round bias is the only one that cannot hold this user's ratings.
-        friends = gather_sum(torch.cat([statistics.user[:, FIRST_BIAS, None], taste], 1), view, weight)
+        friends = gather_sum(
+            torch.cat([statistics.user[:, FIRST_BIAS, None], taste], 1), view, weight
+        )
 
         own, other = statistics.user, statistics.item
         if hide is not None:

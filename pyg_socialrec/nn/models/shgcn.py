@@ -4,7 +4,15 @@ from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, PairTensor
 
-from ...ops import Adjacency, distinct, gather_sum, is_fused, per_graph, sorted_edge_index, stack_layers
+from ...ops import (
+    Adjacency,
+    distinct,
+    gather_sum,
+    is_fused,
+    per_graph,
+    sorted_edge_index,
+    stack_layers,
+)
 from ...schema import HYPEREDGE, ITEM, ITEM_IN, JOINS, SUPPORTS, USER, USER_IN
 from ..conv import SHGCNConv
 from ..embedding import NodeEmbedding
@@ -47,7 +55,9 @@ class SHGCN(nn.Module):
         # A layer only normalises a node that is in no hyperedge, so the layers run on the rest.
         edges = data[USER_IN].edge_index, data[ITEM_IN].edge_index, data[JOINS].edge_index
         (user_in, item_in, joins), members = _members_only(*edges, x[0].size(0), x[1].size(0))
-        layers = [tuple(gather_sum(side, picked) for side, (picked, _) in zip(x, members, strict=True))]
+        layers = [
+            tuple(gather_sum(side, picked) for side, (picked, _) in zip(x, members, strict=True))
+        ]
         supports, weight = data[SUPPORTS].edge_index, data[HYPEREDGE].get("weight")
         for conv in self.convs:
             layers.append(conv(layers[-1], user_in, item_in, supports, joins, weight))
@@ -65,15 +75,22 @@ def _members_only(
     pick the members out and each node's place among them, or -1."""
     users, pairs = (Adjacency.of(edges, (num_users, None)) for edges in (user_in, joins))
     items, members = Adjacency.of(item_in, (num_items, None)), []
-    for index, total in ((torch.cat([users.source, pairs.source]), num_users), (items.source, num_items)):
+    for index, total in (
+        (torch.cat([users.source, pairs.source]), num_users),
+        (items.source, num_items),
+    ):
         index = distinct(index)
         places = torch.arange(len(index), device=index.device)
         slot = index.new_full((total,), -1).scatter_(0, index, places)
         members.append((Adjacency(index, places, (total, len(index))), slot))
     count = max(users.size[1], items.size[1])
-    sides = zip((users, items, pairs), (*members, members[0]), (count, count, pairs.size[1]), strict=True)
+    sides = zip(
+        (users, items, pairs), (*members, members[0]), (count, count, pairs.size[1]), strict=True
+    )
     edges = [
-        sorted_edge_index(slot[view.source], view.target, (picked.size[1], targets), is_fused(user_in))[0]
+        sorted_edge_index(
+            slot[view.source], view.target, (picked.size[1], targets), is_fused(user_in)
+        )[0]
         for view, (picked, slot), targets in sides
     ]
     return edges, members

@@ -96,7 +96,9 @@ class SHGCNPlus(nn.Module):
         self, data: HeteroData, user: Tensor, embedding: Tensor, kept: Tensor
     ) -> Tensor:
         hyperedges, sizes = data[HYPEREDGE], (len(user), len(embedding), data[HYPEREDGE].num_nodes)
-        user_in, item_in, supports, joins = (data[name].edge_index for name in (USER_IN, ITEM_IN, SUPPORTS, JOINS))
+        user_in, item_in, supports, joins = (
+            data[name].edge_index for name in (USER_IN, ITEM_IN, SUPPORTS, JOINS)
+        )
         wiring = wire(user_in, item_in, supports, joins, *sizes)
         shared, holder = _shared_items(user_in, item_in, *sizes)
         weight = hyperedges.weight if "weight" in hyperedges else user.new_ones(sizes[2])
@@ -112,7 +114,9 @@ class SHGCNPlus(nn.Module):
 
         of_friends = mean(wiring.friends, user, wiring.closeness(weight))
         of_shared = mean(shared, embedding, weight.index_select(0, holder)) * kept[shared[0]]
-        friends = self.from_friends(user, wiring.friends, relation, wiring.friends_relation, of_friends)
+        friends = self.from_friends(
+            user, wiring.friends, relation, wiring.friends_relation, of_friends
+        )
         return friends + self.from_shared((embedding, user), shared, hyperedge, holder, of_shared)
 
 

@@ -1,0 +1,115 @@
+"""Steps on a part of the graph."""
+
+import pytest
+import torch
+from fitting import every_neural_model, small
+from frames import frame
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import pyg_socialrec as sr
+from pyg_socialrec import synthetic
+from pyg_socialrec.recipes import recipe_for
+from pyg_socialrec.schema import INTERACTS
+from pyg_socialrec.tables import assemble
+from pyg_socialrec.training.objective import Batch
+from pyg_socialrec.training.parts import PartSampler
+from pyg_socialrec.training.run import Run
+from pyg_socialrec.training.trainer import seeded
+
+
+def trainer_of(name, tables, **settings):
+    model, given = small(name)
+    recipe = recipe_for(model, given["preset"])
+    with seeded(0, torch.device("cpu")):
+        return recipe.trainer(tables, recipe.settings_for(tables, given | settings), Run())
+
+
+def gradients(trainer):
+    return {n: p.grad.to_dense() for n, p in trainer.model.named_parameters() if p.grad is not None}
+
+
+@every_neural_model
+@pytest.mark.parametrize("loss", ["bpr", "softmax"])
+def test_with_every_neighbour_a_batched_step_is_the_whole_step(tables_for, name, loss):
+    groups = frame("group user item", "1 u3 i1", "1 u4 i1", "1 u5 i1")
+    tables, outcomes = assemble(**tables_for(name), groups=groups), []
+    for graph in ("whole", "batched"):
+        trainer = trainer_of(name, tables, graph=graph, fanout=0, loss=loss, train_negatives=3)
+        with seeded(1, torch.device("cpu")):
+            for parameter in trainer.model.parameters():  # No weight may hide a path by being zero.
+                parameter.data += 0.1 * torch.randn_like(parameter)
+            rows = torch.randperm(trainer.objective.num_rows)[:5]
+        trainer.backward(rows, seed=3)
+        outcomes.append(gradients(trainer) | {"loss": trainer._loss})
+    torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-5)
+    assert any(p.grad.is_sparse for p in trainer.model.parameters())
+
+
+class Work(TorchDispatchMode):
+    """Counts the numbers that torch creates."""
+
+    numbers = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        out = func(*args, **(kwargs or {}))
+        if isinstance(out, torch.Tensor) and not out.is_sparse and not func.is_view:
+            in_place = any(out is argument for argument in args)
+            self.numbers += 0 if in_place else out.numel()
+        return out
+
+
+@every_neural_model
+def test_a_steps_work_does_not_grow_with_the_tables(tables_for, name):
+    def work(spare):
+        ids = {
+            "users": [f"spare{n}" for n in range(spare)],
+            "items": [f"spare{n}" for n in range(spare)],
+        }
+        trainer = trainer_of(name, assemble(**tables_for(name), **ids), graph="batched", loss="bpr")
+        for _ in range(2):  # The first step builds the indices.
+            with Work() as counted:
+                trainer.backward(torch.arange(200), seed=0)
+                trainer.optimizer.step()
+        return counted.numbers
+
+    assert work(200_000) < 2.5 * work(2_000)
+
+
+def test_a_hub_is_sampled_evenly_and_without_repeats():
+    data = sr.SocialData.from_tables(
+        frame("user item", *(f"hub {n}" for n in range(50)), "small 0")
+    )
+    sampler, counts = PartSampler(data), torch.zeros(51)
+    for seed in range(500):
+        part = sampler.around(torch.arange(2), torch.arange(0), fanout=10, seed=seed)
+        part.histories(part.users)
+        graph = part.graph()
+        assert graph[INTERACTS].num_edges == 11
+        counts[graph[INTERACTS].e_id] += 1
+    assert graph["user"].degree.tolist() == [50, 1]
+    assert counts.sort().values[[0, -2, -1]].tolist() == pytest.approx([100, 100, 500], abs=35)
+
+
+def test_the_trainer_chooses_by_size_unless_told():
+    recipe, tables = recipe_for("lightgcn"), assemble(**synthetic.shop(users=15_000))
+    choices = [{}, {"batch_size": 1000}, {"batch_size": 1000, "graph": "whole"}]
+    assert [recipe.settings_for(tables, given)["graph"] for given in choices] == [
+        "whole",
+        "batched",
+        "whole",
+    ]
+
+
+@pytest.mark.parametrize("name", ["graphrec", "graphrec:paper"])
+def test_a_sampled_step_hides_its_target(reviews, name):
+    trainer = trainer_of(name, assemble(**reviews), graph="batched", fanout=2)
+    objective, predictions, row = trainer.objective, [], torch.tensor([7])
+    for parameter in trainer.model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    decode = trainer.model.decode
+    trainer.model.decode = lambda *vectors: predictions.append(decode(*vectors)) or predictions[-1]
+    for rating in (1, 5):
+        objective.rating[row] = rating
+        recipe_for(*name.split(":")).prepare(trainer.model, objective.data, fresh=False)
+        objective.loss(Batch(row, row, seed=0))
+    assert predictions[0].item() == pytest.approx(predictions[1].item(), abs=1e-5)

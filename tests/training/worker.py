@@ -1,0 +1,51 @@
+"""What the processes of `test_workers.py` run."""
+
+import os
+import signal
+import sys
+from itertools import count, product
+
+import numpy as np
+import torch
+
+from pyg_socialrec import synthetic
+from pyg_socialrec.cli import main
+from pyg_socialrec.recipes import recipe_for
+from pyg_socialrec.tables import assemble
+from pyg_socialrec.training.checkpoint import Checkpoint
+from pyg_socialrec.training.optimizer import Optimizer
+from pyg_socialrec.training.run import Run
+from pyg_socialrec.training.workers import Workers, join_workers
+
+
+def save_gradients(folder):
+    made = {"shgcn": synthetic.shop(150, 60, topics=4), "graphrec": synthetic.reviews(100, 30)}
+    with join_workers("cpu") as both:
+        for name, preset, graph in product(made, (None, "paper"), ("whole", "batched")):
+            recipe, tables, found = recipe_for(name, preset), assemble(**made[name]), {}
+            settings = recipe.settings_for(tables, {"graph": graph, "fanout": 0, "dim": 8})
+            for label, workers in (("one", Workers(both.device)), ("two", both)):
+                torch.manual_seed(0)
+                trainer = recipe.trainer(tables, settings, Run(0, workers))
+                trainer.backward(torch.arange(0, 501, 5), seed=4)
+                parts = [p.grad.to_dense().flatten() for p in trainer.model.parameters()]
+                found[label] = torch.cat(parts).numpy()
+            if both.leads:
+                np.savez(f"{folder}/{name}-{preset}-{graph}.npz", **found)
+
+
+def die_once(*arguments):
+    steps, step = count(1), Optimizer.step
+
+    def mortal(self):
+        if next(steps) == 11:
+            os.kill(os.getpid(), signal.SIGKILL)
+        step(self)
+
+    if (os.environ["RANK"], os.environ["TORCHELASTIC_RESTART_COUNT"]) == ("1", "0"):
+        Optimizer.step = mortal
+    Checkpoint.is_due = True
+    sys.exit(main(arguments))
+
+
+{"gradients": save_gradients, "die once": die_once}[sys.argv[1]](*sys.argv[2:])

@@ -80,13 +80,15 @@ def fit(
         FORMAT.check_writable(folder)
     elif resume:
         raise InputError("resume needs out, the folder beside which the checkpoint lies")
-    parts = split_tables(tables_of(data), split, seed, holdout, previous and previous.tables)
+    parts = split_tables(
+        tables_of(data), split, seed, holdout, previous.tables if previous else None
+    )
     training = parts.training
     chosen, notes = resolve_settings(recipe, training, settings)
     if parts.protocol == "none" and "epochs" in chosen and settings.get("epochs") is None:
         raise InputError("without validation rows nothing can stop training: set epochs (--epochs)")
     notes = [*training.notes, *notes]
-    if parts.protocol != "none" and not len(training.val):
+    if parts.protocol != "none" and (training.val is None or training.val.empty):
         notes.append("there are no validation rows, so early stopping is off")
 
     with join_workers(device) as workers:
@@ -96,7 +98,12 @@ def fit(
         described = {"model": recipe.name, "preset": preset, "seed": seed, "split": parts.protocol}
         checkpoint = None
         if folder is not None:
-            identity = {**described, "holdout": holdout, "refit": refit, "workers": workers.count}
+            identity: dict[str, Any] = {
+                **described,
+                "holdout": holdout,
+                "refit": refit,
+                "workers": workers.count,
+            }
             identity |= {"k": k, "negatives": negatives, **fingerprints(tables_of(data)), **chosen}
             identity["the earlier model's table"] = previous and fingerprints(previous.tables)
             checkpoint = _checkpoint(folder, identity, workers.leads, resume, verbose)
@@ -134,7 +141,7 @@ def fit(
         if folder is not None and checkpoint is not None and workers.leads:
             saved.write(folder)
             checkpoint.remove()
-        return Recommender(saved)
+        return Recommender(saved, workers.accelerator)
 
 
 def _continued(previous: Saved, settings: Settings) -> Settings:
@@ -177,7 +184,13 @@ def _report(
     def results(recipe: Recipe, fitted: Fitted) -> dict[str, Any]:
         known = tables if evaluated_on == "test" else replace(tables, val=None)
         main, *rest = measure(
-            recipe, fitted.scorer, known, frames[evaluated_on or ""], k, negatives
+            recipe,
+            fitted.scorer,
+            known,
+            frames[evaluated_on or ""],
+            k,
+            negatives,
+            workers.accelerator,
         )
         return {
             "model": recipe.name,
@@ -185,7 +198,13 @@ def _report(
             "sampled": rest[0].to_dict() if rest else None,
         }
 
-    report = {"protocol": None, "metrics": {}, "counts": {}, "sampled": None, "baseline": None}
+    report: dict[str, Any] = {
+        "protocol": None,
+        "metrics": {},
+        "counts": {},
+        "sampled": None,
+        "baseline": None,
+    }
     if evaluated_on:
         report |= results(recipe, fitted)
         baseline = recipe_for("bias" if recipe.predicts_ratings else "popular")

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch_geometric import EdgeIndex
 from torch_geometric.data import HeteroData
 
-from .kernels.edges import group
+from .ops import sorted_edge_index
 from .schema import (
     HYPEREDGE,
     INTERACTS,
@@ -76,11 +76,11 @@ class SocialData(HeteroData):
         data[USER].num_nodes, data[ITEM].num_nodes = len(tables.users), len(tables.items)
         rows, links = tables.interactions, tables.friends
         numbers = {name: rows[name].to_numpy() for name in ("rating", "time") if name in rows}
-        data._connect(INTERACTS, rows["user"].to_numpy(), rows["item"].to_numpy(), **numbers)
+        _connect(data, INTERACTS, rows["user"].to_numpy(), rows["item"].to_numpy(), **numbers)
         weight = links["weight"].to_numpy()
-        data._connect(TRUSTS, links["user"].to_numpy(), links["friend"].to_numpy(), weight=weight)
+        _connect(data, TRUSTS, links["user"].to_numpy(), links["friend"].to_numpy(), weight=weight)
         if hypergraph:
-            data._add_hypergraph(tables)
+            add_hypergraph(data, tables.events, tables.friends)
         return data
 
     @property
@@ -94,28 +94,41 @@ class SocialData(HeteroData):
         """The training graph of a split. Its held-out rows are `tables.val` and `tables.test`."""
         return self.of(split_tables(self.tables, protocol, seed, holdout).training)
 
-    def _add_hypergraph(self, tables: Tables) -> None:
-        hyperedges, members = hypergraph_of(tables.events, tables.friends)
-        supports, joins = relations_of(members)
-        self[HYPEREDGE].num_nodes, self[RELATION].num_nodes = len(hyperedges), joins.shape[1] // 2
-        weighted = (hyperedges["weight"] != 1).any()
-        for name in ("kind", "time", "rating", *(["weight"] if weighted else [])):
-            self[HYPEREDGE][name] = _tensor(name, hyperedges[name].to_numpy())
-        item = hyperedges["item"].to_numpy()
-        self._connect(USER_IN, *members)
-        self._connect(ITEM_IN, item[item != NO_ITEM], np.flatnonzero(item != NO_ITEM))
-        self._connect(SUPPORTS, *supports)
-        self._connect(JOINS, *joins)
 
-    def _connect(
-        self, edge_type: tuple[str, str, str], source: NDArray, target: NDArray, **numbers: NDArray
-    ) -> None:
-        size = self[edge_type[0]].num_nodes, self[edge_type[2]].num_nodes
-        _, source, order = group(np.array(target), np.array(source), size[1])
-        index = torch.from_numpy(np.stack([source, target[order]]))
-        self[edge_type].edge_index = EdgeIndex(index, sparse_size=size, sort_order="col")
-        for name, values in numbers.items():
-            self[edge_type][name] = _tensor(name, values[order])
+def add_hypergraph(
+    data: HeteroData,
+    events: pd.DataFrame,
+    friends: pd.DataFrame,
+    user: str = USER,
+    item: str = ITEM,
+) -> None:
+    """Add hyperedges and relations to a graph whose users and items have these node types."""
+    hyperedges, members = hypergraph_of(events, friends)
+    supports, joins = relations_of(members)
+    data[HYPEREDGE].num_nodes, data[RELATION].num_nodes = len(hyperedges), joins.shape[1] // 2
+    weighted = (hyperedges["weight"] != 1).any()
+    for name in ("kind", "time", "rating", *(["weight"] if weighted else [])):
+        data[HYPEREDGE][name] = _tensor(name, hyperedges[name].to_numpy())
+    held = hyperedges["item"].to_numpy()
+    _connect(data, (user, *USER_IN[1:]), *members)
+    _connect(data, (item, *ITEM_IN[1:]), held[held != NO_ITEM], np.flatnonzero(held != NO_ITEM))
+    _connect(data, SUPPORTS, *supports)
+    _connect(data, (user, *JOINS[1:]), *joins)
+
+
+def _connect(
+    data: HeteroData,
+    edge_type: tuple[str, ...],
+    source: NDArray,
+    target: NDArray,
+    **numbers: NDArray,
+) -> None:
+    size = data[edge_type[0]].num_nodes, data[edge_type[2]].num_nodes
+    data[edge_type].edge_index, order = sorted_edge_index(
+        torch.tensor(source), torch.tensor(target), size
+    )
+    for name, values in numbers.items():
+        data[edge_type][name] = _tensor(name, values[order.numpy()])
 
 
 def _tensor(name: str, values: NDArray) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,9 @@ def validation_metric(recipe: Recipe) -> str:
     return "rmse" if recipe.predicts_ratings else f"ndcg@{VALIDATION_K}"
 
 
-def validator(recipe: Recipe, tables: Tables) -> Callable[[Scorer], float] | None:
+def validator(
+    recipe: Recipe, tables: Tables, device: Any = None
+) -> Callable[[Scorer], float] | None:
     """A scorer's quality on the validation rows, higher being better, if there are any."""
     rows = tables.val
     if rows is None or rows.empty:
@@ -40,7 +43,7 @@ def validator(recipe: Recipe, tables: Tables) -> Callable[[Scorer], float] | Non
     user, item = rows["user"].to_numpy(), rows["item"].to_numpy()
 
     def quality(scorer: Scorer) -> float:
-        ranker = Ranker(scorer, training, served)
+        ranker = Ranker(scorer, training, served, device)
         if recipe.predicts_ratings:
             return -float(np.square(ranker.predict(user, item) - rows["rating"]).mean() ** 0.5)
         return evaluate_ranking(ranker, rows, VALIDATION_K)[validation_metric(recipe)]
@@ -50,7 +53,7 @@ def validator(recipe: Recipe, tables: Tables) -> Callable[[Scorer], float] | Non
 
 def fit_validated(recipe: Recipe, tables: Tables, settings: Settings, run: Run) -> Fitted:
     """Fit to the training rows, choosing on the validation rows. Test rows are out of reach."""
-    validated = replace(run, validate=validator(recipe, tables))
+    validated = replace(run, validate=validator(recipe, tables, run.workers.accelerator))
     return recipe.fit(replace(tables, val=None, test=None), settings, validated)
 
 
@@ -61,9 +64,10 @@ def measure(
     rows: pd.DataFrame,
     k: int | Iterable[int],
     negatives: int | None,
+    device: Any = None,
 ) -> list[Evaluation]:
     """`rows` under each protocol of the model's task, the main one first."""
-    ranker = Ranker(scorer, tables, recipe.served(tables))
+    ranker = Ranker(scorer, tables, recipe.served(tables), device)
     if recipe.predicts_ratings:
         return [evaluate_ratings(ranker, rows)]
     protocols = [None, negatives] if negatives else [None]

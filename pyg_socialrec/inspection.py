@@ -26,8 +26,8 @@ def inspect(data: Any) -> dict[str, Any]:
     social = np.zeros(len(active), bool)
     social[np.concatenate([events["user"], links["user"], links["friend"]])] = True
     num_events, hyperedges = events["event"].nunique(), len(hypergraph_of(events, links[:0])[0])
-    held_out = {"validation": tables.val, "test": tables.test}
-    held_out = {name: frame for name, frame in held_out.items() if frame is not None}
+    given = {"validation": tables.val, "test": tables.test}
+    held_out = {name: frame for name, frame in given.items() if frame is not None}
     missing = {
         "users with social rows and no interactions": (social & ~active).sum(),
         "users with interactions and no social rows": (active & ~social).sum(),
@@ -64,7 +64,7 @@ def inspection_text(found: dict[str, Any]) -> str:
     ]
     parts.append(
         f"Columns of the interactions: {', '.join(found['columns'])}\n"
-        f"Users with interactions who have social data: {found['share_of_users_with_social_data']:.1%}"
+        f"Active users with social data: {found['share_of_users_with_social_data']:.1%}"
     )
     for name, bins in found["histograms"].items():
         lines = table([[f"  {label}", f"{n:,}"] for label, n in bins.items()]).split("\n")

@@ -78,10 +78,11 @@ def tune(
     deadline, recipe = time.monotonic() + seconds, recipe_for(model, preset)
     tables = split_tables(tables_of(data), split, positive("seed", seed, 0), holdout).training
     defaults, _ = resolve_settings(recipe, tables, fixed)
-    validate, fixed = validator(recipe, tables), checked(fixed)
+    workers = Workers(usable_device(device))
+    validate, fixed = validator(recipe, tables, workers.accelerator), checked(fixed)
     if validate is None or split == "none":
         raise InputError("tune needs validation rows, and this split has none")
-    training, workers = replace(tables, val=None, test=None), Workers(usable_device(device))
+    training = replace(tables, val=None, test=None)
     space = {name: options for name, options in recipe.space.items() if name not in fixed}
     finished: list[dict[str, Any]] = []
 

@@ -1,6 +1,7 @@
 """The commands that ask a saved model."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,7 @@ def recommend(arguments: Namespace) -> None:
         "options": read_options(arguments),
     }
     users = np.concatenate(named) if named else None
-    chunks = [users]
+    chunks: Sequence[NDArray | None] = [users]
     if not arguments.candidates:
         users = model.users if users is None else users
         rows = len(users) * max(min(arguments.k, len(model.items)), 1)

@@ -82,8 +82,8 @@ def tune(arguments: Namespace) -> None:
     settings = ", ".join(f"{name} {value}" for name, value in tuned.settings.items())
     text = (
         f"Best of {len(tuned.trials)} trial(s): {settings or 'the defaults'}\n"
-        f"Validation {tuned.metric}: {tuned.score:.4f}, against {tuned.trials[0]['score']:.4f} with "
-        f"the defaults\nSaved to {arguments.out}"
+        f"Validation {tuned.metric}: {tuned.score:.4f}, against {tuned.trials[0]['score']:.4f} "
+        f"with the defaults\nSaved to {arguments.out}"
     )
     print_result(asdict(tuned), text, arguments.json)
 

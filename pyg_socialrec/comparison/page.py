@@ -56,7 +56,7 @@ def _differences(axes: Axes, figures: dict[str, Any]) -> None:
 def _curves(axes: Axes, figures: dict[str, Any]) -> None:
     for place, (name, model) in enumerate(figures["models"].items()):
         for seed, curve in enumerate(filter(None, model["curves"])):
-            style = {
+            style: dict[str, Any] = {
                 "color": f"C{place}",
                 "alpha": 0.7,
                 "linewidth": 1,

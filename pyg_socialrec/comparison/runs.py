@@ -144,6 +144,8 @@ def _trial(
     seconds = time.perf_counter() - started
     results = [
         replace(result, per_user=result.per_user.join(users).set_index("key"))
-        for result in measure(recipe, fitted.scorer, tables, tables.test, ks, negatives)
+        for result in measure(
+            recipe, fitted.scorer, tables, tables.test, ks, negatives, run.workers.accelerator
+        )
     ]
     return Trial(results, fitted.settings, [abs(v) for v in fitted.history.validation], seconds)

@@ -2,5 +2,6 @@
 
 from .protocols import evaluate_ranking, evaluate_ratings
 from .result import Evaluation
+from .vectors import evaluate_vectors
 
-__all__ = ["Evaluation", "evaluate_ranking", "evaluate_ratings"]
+__all__ = ["Evaluation", "evaluate_ranking", "evaluate_ratings", "evaluate_vectors"]

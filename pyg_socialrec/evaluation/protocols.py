@@ -83,7 +83,7 @@ def sampled_negatives(ranker: Ranker, rows: pd.DataFrame, count: int) -> Iterabl
 
 
 def cutoffs(k: int | Iterable[int]) -> list[int]:
-    values = list(k) if isinstance(k, Iterable) else [k]
+    values: list[object] = list(k) if isinstance(k, Iterable) else [k]
     return sorted({positive("k", value) for value in values or [k]})
 
 

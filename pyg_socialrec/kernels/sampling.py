@@ -5,6 +5,8 @@ items and looks it up, so nothing is ever rejected. It depends only on the seed 
 not on the batch that the row is in.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import int64, prange, uint64
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ GOLDEN, MIX_1, MIX_2 = -0x61C8864680B583EB, -0x40A7B892E31B1A47, -0x6B2FB644ECCE
 
 
 @inline
-def _mix(state: int) -> int:
+def _mix(state: int) -> Any:
     x = uint64(state)
     x = (x ^ (x >> uint64(30))) * uint64(int64(MIX_1))
     x = (x ^ (x >> uint64(27))) * uint64(int64(MIX_2))

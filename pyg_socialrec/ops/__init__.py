@@ -6,18 +6,16 @@ from .bpr import bpr_loss
 from .edges import edge_dot, edge_score, gather_sum
 from .rows import safe_reciprocal, stack_layers, unit_rows
 from .sampling import UnseenSampler, keyed_uniform
-from .softmax import sampled_softmax_loss
 from .sets import distinct, ragged_range
+from .softmax import sampled_softmax_loss
 
 __all__ = [
     "Adjacency",
     "UnseenSampler",
     "as_edge_index",
-    "distinct",
     "bpr_loss",
+    "distinct",
     "edge_dot",
-    "sampled_softmax_loss",
-    "stack_layers",
     "edge_score",
     "gather_sum",
     "is_fused",
@@ -26,7 +24,9 @@ __all__ = [
     "per_graph",
     "ragged_range",
     "safe_reciprocal",
+    "sampled_softmax_loss",
     "segment_softmax",
     "sorted_edge_index",
+    "stack_layers",
     "unit_rows",
 ]

@@ -149,7 +149,7 @@ def per_graph(derive: Callable[..., Result]) -> Callable[..., Result]:
     @wraps(derive)
     def remembered(graph: Adj, *arguments: Any) -> Result:
         if torch.compiler.is_compiling():
-            return derive(graph, *arguments)
+            return eagerly(graph, *arguments)
         last = memory.get(id(graph))
         if last is None and not is_fused(graph):
             return derive(graph, *arguments)
@@ -161,6 +161,7 @@ def per_graph(derive: Callable[..., Result]) -> Callable[..., Result]:
                 last = memory[id(graph)] = key, derive(graph, *arguments)
         return last[1]
 
+    eagerly = torch.compiler.disable(remembered)  # Indices need no compiling, and stay cached.
     return remembered
 
 

@@ -23,7 +23,7 @@ WHOLE_GRAPH_BATCHES = 20
 
 
 class GradientRecipe(Recipe):
-    """Unless they are set, `batch_size`, `epochs`, `patience` and `graph` follow the data's size."""
+    """Unless set, `batch_size`, `epochs`, `patience` and `graph` follow the data's size."""
 
     # An epoch has this many steps, as long as a batch stays below the second number.
     fewest_steps: ClassVar[int] = 3

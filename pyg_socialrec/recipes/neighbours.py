@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from ..kernels.ridge import local_ridge
 from ..scoring import DotScorer, NeighbourScorer
@@ -90,9 +89,9 @@ def _item_ridge(bought: sp.csr_array) -> sp.csr_array:
     return sp.csr_array((weights[item, place], (near[item, place], item)), shape=gram.shape)
 
 
-def _typical_peak(source: sp.csr_array, target: sp.csr_array) -> NDArray:
+def _typical_peak(source: sp.csr_array, target: sp.csr_array) -> float:
     """The mean, over a fixed sample of the users whom the term reaches, of its largest value."""
     users = np.flatnonzero(np.diff(source.indptr))
     sample = np.random.default_rng(0).permutation(users)[:2000]
     peaks = (source[sample] @ target).max(axis=1).data if len(sample) else np.zeros(0)
-    return peaks.mean() if peaks.any() else np.float32(1)
+    return float(peaks.mean()) if peaks.any() else 1.0

@@ -76,7 +76,7 @@ class PaperGraphRec(GradientRecipe):
         with seeded(0, torch.device("cpu")):
             model = self.network(*size, list(weights["levels"]), settings["dim"], settings["depth"])
         model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-        return DecoderScorer(**arrays, decode=model.eval().decode)
+        return DecoderScorer(**arrays, model=model.eval())
 
 
 class DefaultGraphRec(PaperGraphRec):

@@ -1,8 +1,8 @@
 """Training and scoring of models that decode a rating from a user's and an item's vector."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,10 @@ class DecoderScorer(RatingScorer):
     tile_size = _PAIRS_PER_CHUNK
     single_threaded = False
 
-    decode: Callable[[Tensor, Tensor], Tensor]
+    model: GraphRec
+
+    def to(self, device: str) -> "DecoderScorer":
+        return replace(self, model=copy.deepcopy(self.model).to(device))
 
     def pairs(self, users: NDArray, items: NDArray) -> NDArray:
         out = np.empty(len(users), np.float32)
@@ -54,9 +57,8 @@ class DecoderScorer(RatingScorer):
 
     @torch.no_grad()
     def _rate(self, user: NDArray, item: NDArray) -> NDArray:
-        return self.within_scale(
-            self.decode(torch.from_numpy(user), torch.from_numpy(item)).numpy()
-        )
+        vectors = (torch.from_numpy(side).to(self.model.levels.device) for side in (user, item))
+        return self.within_scale(self.model.decode(*vectors).cpu().numpy())
 
 
 class RatingObjective(GraphObjective):
@@ -102,8 +104,7 @@ class RatingObjective(GraphObjective):
         sides = zip(self.model.encode(self.data), self.model.encode(self._strangers()), strict=True)
         user, item = (torch.cat(side).cpu().numpy() for side in sides)
         scale = torch.stack(self.rating.aminmax()).cpu().numpy()
-        on_cpu = self.model if self.rating.is_cpu else copy.deepcopy(self.model).cpu()
-        return DecoderScorer(scale, user, item, on_cpu.decode)
+        return DecoderScorer(scale, user, item, self.model)
 
     def _strangers(self) -> HeteroData:
         """One user and one item that the model has never met, with no edges."""

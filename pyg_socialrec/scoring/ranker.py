@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..tables import NO_ITEMS, ItemLists, Tables
-from .scorers import RatingScorer, Scorer, popularity
+from .scorers import DotScorer, RatingScorer, Scorer, popularity
 from .topk import TopK, top_k
 
 # A rating model lists an item with n ratings by its predicted rating plus, in standard deviations
@@ -21,12 +22,13 @@ class Ranker:
     """Lists and scores by index, for evaluation and serving alike.
 
     An index outside the id maps is an unknown user or item. Users who are unknown, or whom
-    `served` does not mark, get the fallback: popularity, or a rating model's stranger.
+    `served` does not mark, get the fallback: popularity, or a rating model's stranger. With a `device`,
+    lists from dot products are selected there by torch.
     """
 
-    def __init__(self, scorer: Scorer, tables: Tables, served: NDArray) -> None:
+    def __init__(self, scorer: Scorer, tables: Tables, served: NDArray, device: Any = None) -> None:
         self.scorer, self.tables, self.served = scorer, tables, served.astype(bool)
-        self.num_items = len(tables.items)
+        self.num_items, self.device = len(tables.items), device
 
     @cached_property
     def seen(self) -> ItemLists:
@@ -77,7 +79,10 @@ class Ranker:
         out = TopK(*(np.empty((len(users), k), dtype) for dtype in (np.int64, np.float32, bool)))
         for where, scorer, rows in self._by_scorer(users):
             spans = [(lists.spans(users[where]), lists.items) for lists in (excluded, demoted)]
-            part = top_k(scorer, rows, k, items, spans[0], spans[1], self._bonus)
+            if self.device is not None and scorer is self.scorer and isinstance(scorer, DotScorer):
+                part = self._on_device(rows, k, items, *spans)
+            else:
+                part = top_k(scorer, rows, k, items, spans[0], spans[1], self._bonus)
             for whole, values in zip(out, part, strict=True):
                 whole[where] = values
         return out
@@ -90,6 +95,13 @@ class Ranker:
         else:
             yield ~strangers, self.scorer, users[~strangers]
             yield strangers, self._popularity, np.zeros(strangers.sum(), np.int64)
+
+    @cached_property
+    def _on_device(self) -> Any:
+        from .device import DeviceTopK  # Loads torch.
+
+        assert isinstance(self.scorer, DotScorer)
+        return DeviceTopK(self.scorer, self.device)
 
     @cached_property
     def _popularity(self) -> Scorer:

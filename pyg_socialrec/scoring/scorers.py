@@ -43,6 +43,10 @@ class Scorer(ABC):
         """A number below every score."""
         raise NotImplementedError
 
+    def to(self, device: str) -> "Scorer":
+        """The scorer with its network, if it has one, on this device."""
+        return self
+
     def arrays(self) -> dict[str, NDArray]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}

@@ -29,6 +29,7 @@ class Explainer:
     def explain(self, user: int, item: int) -> pd.DataFrame:
         """`evidence, friend, item, weight`, the largest in size first."""
         scorer, tables = self.saved.scorer, self.saved.tables
+        pieces: list[tuple[str, list[int], int]]
         if isinstance(scorer, ItemItemScorer):
             own = scorer.history[scorer.ptr[user] : scorer.ptr[user + 1]]
             pieces, weights = [("item", [], a) for a in own], scorer.weight[own, item]

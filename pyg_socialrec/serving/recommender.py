@@ -36,9 +36,9 @@ Ids = Iterable[Any] | str | int
 class Recommender:
     """A fitted model that answers in the ids it was given. It never changes once made."""
 
-    def __init__(self, saved: Saved) -> None:
+    def __init__(self, saved: Saved, device: Any = None) -> None:
         self.saved = saved
-        self.ranker = Ranker(saved.scorer, saved.tables, saved.served)
+        self.ranker = Ranker(saved.scorer, saved.tables, saved.served, device)
         self._users, self._items = saved.tables.users, saved.tables.items
 
     def __repr__(self) -> str:
@@ -186,7 +186,9 @@ class Recommender:
         """
         if {"val", "test"} & set(tables):
             raise InputError("fold_in takes no held-out tables")
-        return Recommender(self._folder.fold_in(assemble(interactions, **tables)))
+        return Recommender(
+            self._folder.fold_in(assemble(interactions, **tables)), self.ranker.device
+        )
 
     def explain(self, user: Any, item: Any, k: int | None = None) -> pd.DataFrame:
         """The user's own items, friends and shares behind one score, the `k` weightiest first.
@@ -230,6 +232,15 @@ class Recommender:
         if folder is not None:
             write_vectors(self.saved, vectors, Path(folder).expanduser())
         return vectors
+
+    def to(self, device: str) -> "Recommender":
+        """The same model, scoring on "cpu", "cuda" or "cuda:N". A loaded one starts on the CPU."""
+        from ..training.workers import Workers, usable_device  # Loads torch.
+
+        workers = Workers(usable_device(device))
+        return Recommender(
+            replace(self.saved, scorer=self.saved.scorer.to(device)), workers.accelerator
+        )
 
     def save(self, folder: str | PathLike) -> None:
         """Write one folder of arrays and JSON, atomically. Only a saved model is overwritten."""

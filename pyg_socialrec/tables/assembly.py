@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from ..ids import IdColumn, IdMap
 from ..reading import ReadOptions, Table, read_table
 from .core import MEMBER, RECEIVER, SENDER, Tables, distinct_pairs, latest, select, times
 
-Source = str | PathLike | pd.DataFrame
+Source: TypeAlias = str | PathLike | pd.DataFrame
 Columns = str | Sequence[str] | Mapping[str, str]
 
 _EVENT_COLUMNS = {
@@ -99,7 +99,7 @@ def assemble(
         rows["test"], unknown = encode_held_out(held_out, user_map, item_map)
     events = []
     if "shares" in read:
-        events.append(_share_events(without_loops("shares", "self-shares")))
+        events.append(share_events(without_loops("shares", "self-shares")))
     if "groups" in read:
         frames["groups"]["group"] = IdMap.merge([read["groups"].ids["group"]])[1][0]
         events.append(_group_events(pd.DataFrame(frames["groups"])))
@@ -110,7 +110,7 @@ def assemble(
         users=user_map,
         items=item_map,
         events=stack_events(events),
-        friends=_conform(links, _FRIEND_COLUMNS).fillna({"weight": 1.0}),
+        friends=as_links(links),
         kinds=kinds,
         catalogue=catalogue,
         split=split,
@@ -142,6 +142,10 @@ def stack_events(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         parts.append(_conform(frame.assign(event=frame["event"] + first), _EVENT_COLUMNS))
         first += int(frame["event"].to_numpy().max(initial=-1)) + 1
     return pd.concat(parts, ignore_index=True)
+
+
+def as_links(frame: pd.DataFrame) -> pd.DataFrame:
+    return _conform(frame, _FRIEND_COLUMNS).fillna({"weight": 1.0})
 
 
 def _conform(frame: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
@@ -187,7 +191,7 @@ def _index_kinds(read: dict[str, Table], frames: dict[str, dict[str, NDArray]]) 
     return tuple(str(kind) for kind in kinds.decode(np.arange(len(kinds))))
 
 
-def _share_events(shares: pd.DataFrame) -> pd.DataFrame:
+def share_events(shares: pd.DataFrame) -> pd.DataFrame:
     members = select(shares, np.arange(len(shares)).repeat(2))
     return members.assign(
         event=np.arange(len(members)) // 2,

@@ -33,7 +33,8 @@ class Optimizer:
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients, and forget them."""
-        by_lr, write_back = defaultdict(list), []
+        by_lr = defaultdict(list)
+        write_back: list[tuple[Tensor, Tensor, Tensor]] = []
         for name, parameter in self.parameters.items():
             grad, parameter.grad = parameter.grad, None
             if grad is None:

@@ -70,7 +70,7 @@ class Trainer:
                     bar.update(1 / self.steps_per_epoch)
                     if checkpoint and checkpoint.is_due:
                         checkpoint.save(self._state())
-                self._end_epoch()
+                self.end_epoch()
                 self.history.seconds.append(time.perf_counter() - started)
                 bar.set_postfix_str(self._status(), refresh=False)
         self.model.load_state_dict(self._best or self.average.weights, strict=False)
@@ -108,7 +108,7 @@ class Trainer:
         self.run.workers.sum_gradients(self.optimizer.parameters.values())
         self._loss += self.run.workers.sum(loss.detach())
 
-    def _end_epoch(self) -> None:
+    def end_epoch(self) -> None:
         self._check_finite()
         self.history.loss.append(float(self._loss) / self.steps_per_epoch)
         self._step = 0

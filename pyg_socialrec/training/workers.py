@@ -28,6 +28,10 @@ class Workers:
         """Whether this is the one worker that prints and writes."""
         return self.rank == 0
 
+    @property
+    def accelerator(self) -> torch.device | None:
+        return None if self.device.type == "cpu" else self.device
+
     def share(self, rows: Tensor) -> Tensor:
         return rows if self.count == 1 else rows[self.rank :: self.count]
 

@@ -9,7 +9,7 @@ from torch_geometric.metrics import LinkPredMRR, LinkPredNDCG, LinkPredRecall
 from pyg_socialrec.errors import ModelError
 from pyg_socialrec.evaluation import evaluate_ranking, evaluate_ratings, protocols
 from pyg_socialrec.scoring import BiasScorer, DotScorer, Ranker
-from pyg_socialrec.tables import assemble
+from pyg_socialrec.tables import ItemLists, assemble
 
 both_protocols = pytest.mark.parametrize("negatives", [None, 100])
 
@@ -18,13 +18,13 @@ def rows(*pairs):
     return pd.DataFrame(sorted(pairs), columns=["user", "item", "rating"][: len(pairs[0])])
 
 
-def ranker_of(scores, seen):
+def ranker_of(scores, seen, device=None):
     """A ranker that gives exactly this matrix of scores."""
     scores = np.array(scores, np.float32)
     users, items = scores.shape
     tables = assemble(rows(*seen), users=range(users), items=range(items))
     scorer = DotScorer(np.eye(users, dtype=np.float32), scores.T.copy())
-    return Ranker(scorer, tables, np.ones(users, bool))
+    return Ranker(scorer, tables, np.ones(users, bool), device)
 
 
 def test_metrics_by_hand():
@@ -131,3 +131,13 @@ def test_top_k_equals_a_full_sort_whatever_the_ties_and_exclusions(seed):
         order = np.argsort(-scores[user], kind="stable")
         expected = order[allowed[order] & ~seen[user, order]][:k]
         assert top.items[user][top.items[user] >= 0].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_selection_in_torch_equals_the_kernel(seed):
+    rng = np.random.default_rng(seed)
+    scores, draw = rng.integers(-3, 3, (40, 90)) * -0.5, rng.random((40, 91))
+    seen, test = np.argwhere(draw[:, :90] < 0.3), rows(*map(tuple, np.argwhere(draw > 0.9)))
+    asked = np.arange(-1, 40), 50, rng.random(90) < 0.7, True, ItemLists.of(test)
+    tops = [ranker_of(scores, map(tuple, seen), device).top(*asked) for device in (None, "cpu")]
+    np.testing.assert_equal(*map(tuple, tops))

@@ -4,25 +4,59 @@ import pytest
 import torch
 from graphs import assert_same_function, features
 
-from pyg_socialrec.nn.losses import bpr_loss, score_candidates, squared_norms
+from pyg_socialrec.nn import bpr_loss, sampled_softmax_loss
+from pyg_socialrec.ops import bpr
 
 
+@pytest.fixture(params=["kernel", "torch"])
+def _each_path(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setattr(bpr, "has_kernel", lambda *_: False)
+
+
+def of_scores(scores, **options):
+    """The loss of one user with these scores, the first being the seen item's."""
+    candidates = torch.arange(len(scores))[None]
+    return bpr_loss(torch.ones(1, 1), scores[:, None], torch.tensor([0]), candidates, **options)
+
+
+@pytest.mark.usefixtures("_each_path")
 def test_bpr_by_hand():
-    expected = (math.log(1 + math.exp(-1)) + math.log(2)) / 2
-    assert bpr_loss(torch.tensor([[1.0, 0.0, 1.0]])).item() == pytest.approx(expected)
+    expected = (math.log(1 + math.exp(-1)) + math.log(2)) / 2 + 0.1 * (3 + 2)
+    assert of_scores(torch.tensor([1.0, 0.0, 1.0]), l2=0.1).item() == pytest.approx(expected)
+    assert of_scores(torch.zeros(3000)).item() == pytest.approx(math.log(2))
 
 
+@pytest.mark.usefixtures("_each_path")
 def test_a_margin_of_minus_200_has_a_finite_loss_and_gradient():
-    scores = torch.tensor([[-100.0, 100.0]], requires_grad=True)
-    loss = bpr_loss(scores)
+    scores = torch.tensor([-100.0, 100.0], requires_grad=True)
+    loss = of_scores(scores)
     loss.backward()
     assert loss.item() == 200
-    assert scores.grad.tolist() == [[-1, 1]]
+    assert scores.grad.tolist() == [-1, 1]
 
 
-def test_scores_and_penalty_equal_their_gathered_forms():
-    user, item = features(4, 3), features(6, 3)
-    users, candidates = torch.randint(4, (9,)), torch.randint(6, (9, 5))
-    expected = (user[users, None] * item[candidates]).sum(2)
-    assert_same_function(score_candidates(user, item, users, candidates), expected, [user, item])
-    assert_same_function(squared_norms(item, candidates), item[candidates].square().sum(), [item])
+@pytest.mark.usefixtures("_each_path")
+@pytest.mark.parametrize(("rows", "count"), [(1, 2), (9, 4), (30, 9)])
+def test_bpr_equals_the_dense_formula(rows, count):
+    user, item = features(4, 35), features(6, 35)
+    users, candidates = torch.randint(3, (rows,)), torch.randint(5, (rows, count))
+    scores = (user @ item.T)[users[:, None], candidates]
+    squares = (user.square().sum(1)[users[:, None]] + item.square().sum(1)[candidates]).sum()
+    expected = -(scores[:, :1] - scores[:, 1:]).sigmoid().log().mean() + 0.01 * squares / rows
+    assert_same_function(bpr_loss(user, item, users, candidates, 0.01), expected, [user, item])
+
+
+def test_sampled_softmax_is_a_cross_entropy():
+    user, items, positive, weight = (
+        features(3, 4),
+        features(5, 4),
+        features(6),
+        torch.rand(5).double(),
+    )
+    owner, masked = torch.tensor([0, 0, 1, 2, 2, 2]), torch.tensor([1, 7, 8])
+    logits = (user @ items.T + weight.log()).flatten().index_fill(0, masked, -torch.inf).view(3, 5)
+    logits = torch.cat([positive[:, None], logits[owner]], dim=1)
+    expected = torch.nn.functional.cross_entropy(logits, torch.zeros_like(owner))
+    loss = sampled_softmax_loss(user, items, weight.log(), masked, owner, positive)
+    assert_same_function(loss, expected, [user, items, positive])

@@ -24,6 +24,10 @@ def test_kernels_equal_plain_torch(monkeypatch, count, width):
     def everything():
         parts = [ops.edge_dot(a, b, graph), ops.edge_score(a, b, w, graph)]
         parts += [ops.gather_sum(a, graph, weight), ops.unit_rows(a * torch.arange(7)[:, None]), w]
+        layers = ops.stack_layers(
+            a, torch.tensor([1, 4]), torch.tensor([-1, 0, -1, -1, 1, -1, -1]), b[:4].reshape(2, -1)
+        )
+        parts.append(layers)
         return torch.cat([part.flatten() for part in parts])
 
     compiled = everything()
@@ -43,7 +47,7 @@ def test_grouping_equals_a_stable_sort(monkeypatch):
     compiled = graph.by_target
     monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
     torch.testing.assert_close(
-        tuple(compiled), tuple(adjacency._group(graph.target, graph.source, 9))
+        tuple(compiled), tuple(adjacency.group_by(graph.target, graph.source, 9))
     )
 
 

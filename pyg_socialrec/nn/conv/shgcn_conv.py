@@ -1,5 +1,5 @@
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, OptTensor, PairTensor
 

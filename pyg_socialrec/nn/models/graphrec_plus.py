@@ -79,14 +79,17 @@ class GraphRecPlus(GraphRec):
         self.gate.fill_(0.5)
         self.rating_mlp.left.weight[:, -self.channels :] = 0
         self.rating_mlp.right.weight[:, -self.channels :] = 0
-        self.rating_mlp.rest[-1].weight.mul_(0.1)
-        self.rating_mlp.rest[-1].bias.zero_()
+        weight, bias = self.rating_mlp.rest[-1].parameters()
+        weight.mul_(0.1)
+        bias.zero_()
+        self.confidence.fill_(1)
 
     def encode(self, data: HeteroData) -> PairTensor:
         return self._extend(data, *super().encode(data))
 
     def encode_hidden(self, data: HeteroData, edges: Tensor) -> PairTensor:
-        return self._extend(data, *super().encode_hidden(data, edges), edges)
+        user, item = super().encode_hidden(data, edges)
+        return self._extend(data, user, item, edges)
 
     def encode_statistics(self, data: HeteroData, edges: Tensor) -> PairTensor:
         """As :meth:`encode_hidden`, with zeros for all that needs embeddings."""

@@ -69,8 +69,9 @@ class SHGCNPlus(nn.Module):
             reset(child)
         nn.init.normal_(self.origin, std=0.01)
         for conv in (self.from_friends, self.from_shared):
-            nn.init.zeros_(conv.attention[-1].weight)
-            nn.init.constant_(conv.attention[-1].bias, 0.3)
+            weight, bias = conv.attention[-1].parameters()
+            nn.init.zeros_(weight)
+            nn.init.constant_(bias, 0.3)
 
     def forward(self, data: HeteroData) -> PairTensor:
         embedding, edges = self.item_embedding(data[ITEM]), Interactions.of(data)

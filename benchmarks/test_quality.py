@@ -112,8 +112,8 @@ def test_explanations(benchmark, report, beidian):
     report(first=float(np.mean(moves[::2])), random=float(np.mean(moves[1::2])))
 
 
-def held_out_shares(beidian, seed):
-    """A fifth of the distinct triples, which is four fifths' validation (seed 0) or test rows."""
+def held_out_shares(beidian, part):
+    """Three fifths of the distinct triples, and the validation (0) or the test (1) fifth."""
     shares = beidian["shares"]
     triple = (
         pd.DataFrame(np.c_[np.sort(shares[["user", "friend"]], axis=1), shares["item"]])
@@ -121,7 +121,7 @@ def held_out_shares(beidian, seed):
         .ngroup()
     )
     fold = np.random.default_rng(0).integers(5, size=triple.max() + 1)[triple]
-    return shares[fold > 1], shares[fold == seed].drop_duplicates()
+    return shares[fold > 1], shares[fold == part].drop_duplicates()
 
 
 def reciprocal_ranks(model, held_out):

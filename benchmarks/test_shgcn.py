@@ -193,7 +193,7 @@ def test_lightgcn_beside_pygs(benchmark, report, real_data):
 
 
 def test_two_workers(benchmark, report, real_data, tmp_path):
-    """The same global batches on one worker with one thread, one with two, and two with one each."""
+    """The same batches on one worker with one thread or two, and on two with one each."""
     train = (
         "-m",
         "pyg_socialrec",

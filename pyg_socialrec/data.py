@@ -52,7 +52,7 @@ class SocialData(HeteroData):
 
         Args:
             interactions: `user, item`, then optionally `rating` and `time`. Of a repeated pair
-                the latest row counts, and without times the last.
+                the latest rating counts, and without times the last.
             val, test: Held-out interactions.
             shares: `user, friend, item`, then optionally `time`, `kind` and `rating`.
             groups: `group, user, item`, one row per member, then optionally as shares.

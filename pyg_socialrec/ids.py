@@ -294,6 +294,8 @@ def _text(value: Any, row: int) -> str:
         text = str(int(value) if _is_number(value) else value)
     if not text.strip():
         raise RowError(row, _BLANK)
+    if not text.isascii() and text != text.encode(errors="replace").decode():
+        raise RowError(row, f"the id {text!a} is not valid Unicode")
     return text
 
 

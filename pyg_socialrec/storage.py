@@ -11,8 +11,8 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -47,28 +47,6 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def check_replaceable(folder: Path, names: Collection[str]) -> None:
-    if folder.exists() and not (folder.is_dir() and all(p.name in names for p in folder.iterdir())):
-        raise InputError(f"{folder} exists and holds other things, so it will not be overwritten")
-
-
-@contextmanager
-def atomic_folder(folder: Path, names: Collection[str]) -> Iterator[Path]:
-    """A draft that becomes `folder` once complete. It may replace a folder of only these files."""
-    folder = folder.resolve()
-    check_replaceable(folder, names)
-    draft, former = _draft(folder), _draft(folder)
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        if folder.exists():
-            folder.rename(former)
-        draft.rename(folder)
-    finally:
-        for path in (draft, former):
-            shutil.rmtree(path, ignore_errors=True)
-
-
 class FolderFormat(NamedTuple):
     """One kind of folder: what to call it, its manifest's file name, and its format version."""
 
@@ -94,28 +72,37 @@ class FolderFormat(NamedTuple):
             raise InputError(f"cannot write {folder}: {nearest} is not a writable folder")
 
     def write(self, folder: Path, fields: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> None:
-        self.check_writable(folder)
         name = f"arrays-{secrets.token_hex(6)}.npz"
-        manifest = {"format": self.tag, "format_version": self.version, "arrays": name, **fields}
+        files = {name: lambda file: np.savez(file, allow_pickle=False, **arrays)}
+        self.write_files(folder, {"arrays": name, **fields}, files)
+        for path in folder.iterdir():
+            if path.name != name and _is_debris(path):
+                path.unlink(missing_ok=True)
+
+    def write_files(
+        self,
+        folder: Path,
+        fields: Mapping[str, Any],
+        files: Mapping[str, Callable[[IO[bytes]], Any]],
+    ) -> None:
+        """Write files and then the manifest. None is put in place until all are complete."""
+        self.check_writable(folder)
+        manifest = {"format": self.tag, "format_version": self.version, **fields}
         text = json.dumps(manifest, indent=1, allow_nan=False).encode()
         target = folder if folder.exists() else _draft(folder)
         target.mkdir(parents=True, exist_ok=True)
         try:
-            with atomic_file(target / name) as file:
-                np.savez(file, allow_pickle=False, **arrays)
-            with atomic_file(target / self.manifest) as file:
-                file.write(text)
+            with ExitStack() as stack:  # Files are put in place in the reverse order.
+                for name, write in {self.manifest: lambda file: file.write(text), **files}.items():
+                    write(file := stack.enter_context(atomic_file(target / name)))
+                    file.flush()
             if target != folder:
                 target.rename(folder)
         except OSError as error:
-            (target / name).unlink(missing_ok=True)
             raise OSError(error.errno, error.strerror, str(folder)) from None
         finally:
             if target != folder:
                 shutil.rmtree(target, ignore_errors=True)
-        for path in folder.iterdir():
-            if path.name != name and _is_debris(path):
-                path.unlink(missing_ok=True)
 
     def read(self, folder: Path) -> tuple[dict[str, Any], dict[str, NDArray]]:
         """The manifest and the arrays, whose checksums are verified."""

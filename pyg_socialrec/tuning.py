@@ -75,8 +75,10 @@ def tune(
         raise InputError("tune needs Optuna: pip install optuna, or the extra 'tune'") from None
     if not seconds > 0:
         raise InputError(f"the time budget must be positive, not {seconds}")
+    seed, holdout = positive("seed", seed, least=0), float(holdout)
+    trials = None if trials is None else positive("trials", trials)
     deadline, recipe = time.monotonic() + seconds, recipe_for(model, preset)
-    tables = split_tables(tables_of(data), split, positive("seed", seed, 0), holdout).training
+    tables = split_tables(tables_of(data), split, seed, holdout).training
     defaults, _ = resolve_settings(recipe, tables, fixed)
     workers = Workers(usable_device(device))
     validate, fixed = validator(recipe, tables, workers.accelerator), checked(fixed)
@@ -112,7 +114,7 @@ def tune(
         study.enqueue_trial({n: defaults[n] for n in space if _within(defaults[n], space[n])})
         study.optimize(
             objective,
-            n_trials=(trials and positive("trials", trials)) if space else 1,
+            n_trials=trials if space else 1,
             timeout=max(deadline - time.monotonic(), 1e-3),
             catch=(ModelError,),
             show_progress_bar=verbose,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..reading import read_table
 from ..reporting import evaluation_text
 from ..serving import load
+from .arguments import TABLE_FLAGS
 from .sources import given_sources
 from .streams import note, print_result, read_options, write_csv
 
@@ -17,21 +18,24 @@ _ROWS_PER_CHUNK = 1 << 19
 
 def evaluate(arguments: Namespace) -> None:
     model = load(arguments.model)
-    result = model.evaluate(
+    found = model.evaluate(
         arguments.test,
         arguments.k or 10,
         arguments.negatives,
         columns=arguments.columns,
         options=read_options(arguments),
-    ).to_dict()
+    )
+    note(*found.notes)
+    result = found.to_dict()
     text = evaluation_text("Test rows", [(model.name, result)])
     print_result({"model": model.name, **result}, text, arguments.json)
 
 
 def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
-    if newcomers := given_sources(arguments):
+    if (newcomers := given_sources(arguments)).keys() & TABLE_FLAGS:
         model = model.fold_in(**newcomers, options=read_options(arguments))
+        note(*model.saved.tables.notes)
     named = [np.array(arguments.user, object)] if arguments.user else []
     named += [_ids(arguments, arguments.users, "user")] if arguments.users else []
     choices = {
@@ -41,6 +45,7 @@ def recommend(arguments: Namespace) -> None:
         "candidates": arguments.candidates,
         "exclude_seen": not arguments.include_seen,
         "unknown": arguments.unknown,
+        "columns": arguments.candidate_columns,
         "options": read_options(arguments),
     }
     users = np.concatenate(named) if named else None
@@ -78,6 +83,5 @@ def export(arguments: Namespace) -> None:
 
 def _ids(arguments: Namespace, path: str, column: str) -> NDArray:
     table = read_table(path, f"{column}s", options=read_options(arguments))
-    for text in table.notes:
-        note(text)
+    note(*table.notes)
     return table.ids[column].values()

@@ -59,6 +59,7 @@ def parser() -> ArgumentParser:
     recommend.add_argument("--allow", metavar="FILE", help="the only items that may be listed")
     recommend.add_argument("--deny", metavar="FILE", help="items that may not be listed")
     recommend.add_argument("--candidates", metavar="FILE", help="user, item: pairs to re-rank")
+    recommend.add_argument("--candidate-columns", metavar="NAMES", help=_COLUMNS_HELP)
     recommend.add_argument("--include-seen", action="store_true", help="list seen items too")
     recommend.add_argument(
         "--unknown", choices=["fallback", "error"], default="fallback", help="for unknown users"

@@ -9,13 +9,13 @@ from ..errors import InputError
 from ..reporting import report_text
 from ..serving import load
 from ..settings import SETTINGS
-from ..storage import check_replaceable
 from .sources import load_tables
-from .streams import print_result
+from .streams import note, print_result
 
 
 def train(arguments: Namespace) -> None:
-    tables, options = load_tables(arguments), _given(arguments, "preset")
+    tables = load_tables(arguments, needs_interactions=arguments.previous is None)
+    options = _given(arguments, "preset")
     from ..api import fit
     from ..tuning import Tuned
 
@@ -26,6 +26,10 @@ def train(arguments: Namespace) -> None:
             raise InputError(f"{arguments.tuned} holds settings for {tuned.model}")
         its_split = {name: getattr(tuned, name) for name in ("preset", "seed", "split", "holdout")}
         options = its_split | tuned.settings | options
+        if tables.test is None and any(options[name] != was for name, was in its_split.items()):
+            note(
+                "this is not the split that was tuned on, so its test rows may flatter the settings"
+            )
     report = fit(
         model,
         tables,
@@ -50,11 +54,11 @@ def inspect(arguments: Namespace) -> None:
 def compare(arguments: Namespace) -> None:
     tables, options = load_tables(arguments), _given(arguments)
     from ..comparison import compare
-    from ..comparison.result import FILES
+    from ..comparison.result import FORMAT
     from ..tuning import Tuned
 
     if arguments.out:
-        check_replaceable(arguments.out, FILES)
+        FORMAT.check_writable(arguments.out)
     first = options.pop("seed", 0)
     comparison = compare(
         [name for names in arguments.models for name in names.split(",")],
@@ -75,8 +79,10 @@ def tune(arguments: Namespace) -> None:
     if arguments.out.is_dir() or not arguments.out.parent.is_dir():
         raise InputError(f"cannot write the file {arguments.out}")
     tables = load_tables(arguments)
-    from ..tuning import tune
+    from ..tuning import Tuned, tune
 
+    if arguments.out.exists():
+        Tuned.load(arguments.out)  # Only an earlier result may be replaced.
     tuned = tune(arguments.model, tables, **_given(arguments, "preset", "seconds", "trials"))
     tuned.save(arguments.out)
     settings = ", ".join(f"{name} {value}" for name, value in tuned.settings.items())

@@ -14,10 +14,10 @@ def given_sources(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def load_tables(arguments: Namespace) -> Tables:
+def load_tables(arguments: Namespace, needs_interactions: bool = True) -> Tables:
     given = given_sources(arguments)
     if arguments.dataset is None:
-        if "interactions" not in given:
+        if needs_interactions and "interactions" not in given:
             raise InputError("give the data, with --interactions FILE or --dataset NAME")
         if arguments.root is not None:
             raise InputError("--root goes with --dataset")

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from ..reading import ReadOptions
+from ..reporting import csv_bytes
 from ..storage import atomic_file
 
 
@@ -19,8 +20,9 @@ def read_options(arguments: Namespace) -> ReadOptions:
     return ReadOptions(**{f.name: getattr(arguments, f.name) for f in fields(ReadOptions)})
 
 
-def note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)
+def note(*texts: str) -> None:
+    for text in texts:
+        print(f"note: {text}", file=sys.stderr)
 
 
 def print_result(result: Any, text: str, as_json: bool) -> None:
@@ -32,7 +34,8 @@ def write_csv(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
     fallbacks = 0
     with atomic_file(path) if path else nullcontext(sys.stdout.buffer) as file:
         for number, frame in enumerate(frames):
-            file.write(frame.to_csv(index=False, header=not number, lineterminator="\n").encode())
+            file.write(csv_bytes(frame, header=not number))
+            note(*frame.attrs.get("notes", ()))
             fallbacks += frame["fallback"].sum() if "fallback" in frame else 0
     if fallbacks:
         note(f"rows marked as a fallback, for ids of which the model knows nothing: {fallbacks:,}")

@@ -1,6 +1,5 @@
 """The figures of a comparison, as data and as tables of text."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -12,11 +11,11 @@ import numpy as np
 from ..evaluation import Evaluation
 from ..reporting import table
 from ..settings import Settings
-from ..storage import atomic_folder
+from ..storage import FolderFormat
 from .social import interval_text, verdict
 from .statistics import paired, spread, value
 
-FILES = ("comparison.json", "report.html")
+FORMAT = FolderFormat("comparison", "comparison.json", version=1)
 # Where each group of users starts, by training interactions and by friends.
 _GROUPS = {"activity": (0, 3, 10, 30), "friends": (0, 1, 3, 10)}
 
@@ -75,10 +74,9 @@ class Comparison:
         """Write `comparison.json` and the self-contained `report.html`."""
         from .page import render  # Loads Matplotlib.
 
-        contents = json.dumps(self.figures, indent=1), render(self.figures, self.tables())
-        with atomic_folder(Path(folder).expanduser(), FILES) as draft:
-            for name, text in zip(FILES, contents, strict=True):
-                (draft / name).write_text(text, encoding="utf-8")
+        page = render(self.figures, self.tables()).encode()
+        files = {"report.html": lambda file: file.write(page)}
+        FORMAT.write_files(Path(folder).expanduser(), self.figures, files)
 
 
 def summarise(

@@ -59,6 +59,7 @@ def compare(
     if len({recipe.predicts_ratings for recipe in recipes.values()}) != 1:
         raise InputError("compare takes either ranking models or rating models, and at least one")
     seeds = list(seeds) if isinstance(seeds, Iterable) else list(range(positive("seeds", seeds)))
+    seeds = [positive("seed", seed, least=0) for seed in seeds]
     positive("the number of seeds", len(seeds))
     given = _settings(names, common, settings or {}, tuned)
     splits = {(found.split, found.seed, found.holdout) for found in tuned}
@@ -71,9 +72,7 @@ def compare(
     trials: dict[tuple[str, str], list[Trial]] = defaultdict(list)
     notes: list[str] = []
     for seed in tqdm(seeds, desc="seeds", disable=not verbose):
-        parts = split_tables(
-            tables, split, tuned[0].seed if tuned else positive("seed", seed, 0), holdout
-        )
+        parts = split_tables(tables, split, tuned[0].seed if tuned else seed, holdout)
         training = parts.training
         if training.test is None or training.test.empty or split == "none":
             raise InputError("compare needs test rows, and this split has none")

@@ -16,12 +16,14 @@ class Evaluation:
         counts: The rows and users evaluated, and the rows that were special in some way.
         per_user: By user index: ranking metrics, or a user's `rows`, `squared_error` and
             `absolute_error`.
+        notes: Remarks on how the rows were read.
     """
 
     protocol: str
     metrics: dict[str, float]
     counts: dict[str, int]
     per_user: pd.DataFrame = field(repr=False, compare=False)
+    notes: list[str] = field(default_factory=list)
 
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]

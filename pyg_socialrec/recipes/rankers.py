@@ -126,9 +126,11 @@ class DefaultSHGCN(RankingRecipe):
 
     def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
         kinds = len(data.tables.kinds)
-        model = SHGCNPlus(len(data.tables.items), settings["dim"], 16, kinds, settings["dropout"])
-        model.attributes.calibrate(data[HYPEREDGE])
-        return model
+        return SHGCNPlus(len(data.tables.items), settings["dim"], 16, kinds, settings["dropout"])
+
+    def prepare(self, model: nn.Module, data: SocialData, fresh: bool) -> None:
+        encoder: Any = getattr(model, "encoder", model)
+        encoder.attributes.calibrate(data[HYPEREDGE])
 
     def reach(self, part: Part, settings: Settings) -> None:
         users, items = part.users, part.items

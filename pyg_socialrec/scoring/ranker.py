@@ -22,8 +22,8 @@ class Ranker:
     """Lists and scores by index, for evaluation and serving alike.
 
     An index outside the id maps is an unknown user or item. Users who are unknown, or whom
-    `served` does not mark, get the fallback: popularity, or a rating model's stranger. With a `device`,
-    lists from dot products are selected there by torch.
+    `served` does not mark, get the fallback: popularity, or a rating model's stranger.
+    With a `device`, lists from dot products are selected there by torch.
     """
 
     def __init__(self, scorer: Scorer, tables: Tables, served: NDArray, device: Any = None) -> None:

@@ -1,18 +1,21 @@
 """A model's vectors, for a vector index."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..reporting import csv_bytes
 from ..scoring import DotScorer, NeighbourScorer
-from ..storage import atomic_folder
+from ..storage import FolderFormat
 from .saved import Saved
 
-_FILES = ("users.csv", "items.csv", "seen.csv", "user_vectors.npy", "item_vectors.npy")
+FORMAT = FolderFormat("folder of exported vectors", "export.json", version=1)
 
 
 class Vectors(NamedTuple):
@@ -40,15 +43,16 @@ def vectors_of(saved: Saved, vectors_only: bool) -> Vectors:
 
 def write_vectors(saved: Saved, vectors: Vectors, folder: Path) -> None:
     tables, seen = saved.tables, saved.tables.seen
-    frames = (
-        {"user": vectors.users},
-        {"item": vectors.items},
-        {"user": tables.users.decode(seen["user"]), "item": tables.items.decode(seen["item"])},
-    )
-    with atomic_folder(folder, _FILES) as draft:
-        for name, columns in zip(_FILES, frames, strict=False):
-            pd.DataFrame(columns).to_csv(draft / name, index=False, lineterminator="\n")
-        for name, array in zip(
-            _FILES[3:], (vectors.user_vectors, vectors.item_vectors), strict=True
-        ):
-            np.save(draft / name, array, allow_pickle=False)
+    pairs = {"user": tables.users.decode(seen["user"]), "item": tables.items.decode(seen["item"])}
+
+    def table(**columns: NDArray) -> Callable[[IO[bytes]], int]:
+        return lambda file: file.write(csv_bytes(pd.DataFrame(columns)))
+
+    files: dict[str, Callable[[IO[bytes]], Any]] = {
+        "users.csv": table(user=vectors.users),
+        "items.csv": table(item=vectors.items),
+        "seen.csv": table(**pairs),
+        "user_vectors.npy": partial(np.save, arr=vectors.user_vectors, allow_pickle=False),
+        "item_vectors.npy": partial(np.save, arr=vectors.item_vectors, allow_pickle=False),
+    }
+    FORMAT.write_files(folder, {"model": saved.model, "similarity": "inner product"}, files)

@@ -37,19 +37,22 @@ class Folder:
         ):
             raise InputError(f"{saved.model} needs a rating for each of a new user's items")
         both, num_items = aligned(old, new), len(old.items)
-        both = replace(both, items=old.items).without_events(
-            both.events["item"].to_numpy() >= num_items, ""
+        novel = both.interactions["item"].to_numpy() >= num_items
+        both = replace(both, items=old.items).noting(
+            novel.sum(), "rows ignored for an unknown item"
         )
-        rows = select(both.interactions, both.interactions["item"].to_numpy() < num_items)
+        novel_events = both.events["item"].to_numpy() >= num_items
+        both = both.without_events(novel_events, "shares and groups ignored for an unknown item")
+        rows = select(both.interactions, ~novel)
         seen = rows if old.val is None else merge_rows(old.val, rows)
-        tables = replace(both, interactions=old.interactions, val=seen, catalogue={}, notes=())
+        tables = replace(both, interactions=old.interactions, val=seen, catalogue={})
 
         served = _grown(saved.served, len(tables.users))
         known = served.astype(bool)
         # Those folded in before are folded in again if they have further rows of their own.
         is_open, index = np.zeros(len(known), bool), tables.users.encode(new.users.labels)
         is_open[index] = ~known[index]
-        again = index[np.r_[new.interactions["user"], new.friends["user"]]]
+        again = index[np.r_[new.interactions["user"], new.friends["user"], new.events["user"]]]
         is_open[again] |= served[again] == FOLDED
         rows = select(seen, is_open[seen["user"].to_numpy()])
         items = ItemLists.of(rows, len(known)).matrix(num_items)
@@ -70,6 +73,10 @@ class Folder:
         if self.saved.model not in _SOCIAL_MODELS:
             return sp.csr_array((len(wanted),) * 2, dtype=np.float32)
         events, links = tables.events, tables.friends
+        if isinstance(self.saved.scorer, RatingScorer):  # GraphRec reads whom a user trusts.
+            own = links[wanted[links["user"].to_numpy()]]
+            ends = own["user"], own["friend"]
+            return sp.csr_array((np.ones(len(own), np.float32), ends), shape=(len(wanted),) * 2)
         theirs = np.isin(events["event"], events["event"][wanted[events["user"].to_numpy()]])
         linked = wanted[links["user"].to_numpy()] | wanted[links["friend"].to_numpy()]
         ties = closeness(

@@ -15,12 +15,12 @@ from ..errors import InputError
 from ..evaluation import Evaluation, evaluate_ranking, evaluate_ratings
 from ..evaluation.protocols import positive
 from ..ids import IdColumn, IdMap
-from ..reading import ReadOptions, read_table
+from ..reading import ReadOptions, Table, read_table
 from ..scoring import Ranker, RatingScorer
 from ..settings import Settings
 from ..tables import assemble, encode_held_out
 from ..tables.assembly import Columns, Source
-from ..tables.core import is_among, select
+from ..tables.core import select
 from .explaining import Explainer
 from .export import Vectors, vectors_of, write_vectors
 from .lists import from_candidates, from_catalogue
@@ -60,6 +60,11 @@ class Recommender:
         return self.saved.report
 
     @property
+    def notes(self) -> list[str]:
+        """What was dropped or ignored in the tables of the latest `fold_in`, or else of the fit."""
+        return list(self.saved.tables.notes or self.report["notes"])
+
+    @property
     def predicts_ratings(self) -> bool:
         """Whether `predict` gives ratings rather than scores for ranking."""
         return isinstance(self.saved.scorer, RatingScorer)
@@ -84,6 +89,7 @@ class Recommender:
         candidates: Source | None = None,
         exclude_seen: bool = True,
         unknown: str = "fallback",
+        columns: Columns | None = None,
         options: ReadOptions | None = None,
     ) -> pd.DataFrame:
         """Each user's best `k` items, as `user, item, rank, score, fallback`.
@@ -97,10 +103,14 @@ class Recommender:
             exclude_seen: Whether to leave out the user's training and validation items.
             unknown: For a user of whom the model knows nothing, "fallback" lists popular items
                 and marks the rows, and "error" raises.
-            options: Settles what a `candidates` file leaves ambiguous.
+            columns, options: How to read `candidates`.
         """
         k = positive("k", k)
-        offered = None if candidates is None else read_table(candidates, "pairs", options=options)
+        offered = (
+            None
+            if candidates is None
+            else read_table(candidates, "pairs", columns=columns, options=options)
+        )
         if users is None and offered is not None:
             users = pd.unique(offered.ids["user"].values())
         names = self.users if users is None else _as_given(users)
@@ -120,8 +130,8 @@ class Recommender:
             position, item = pairs["index"].to_numpy(), pairs["item"].to_numpy()
             listed = from_candidates(self.ranker, index, k, position, item, exclude_seen)
         position, item, rank, score = listed
-        columns = {"user": names[position], "item": items.decode(item), "rank": rank}
-        return pd.DataFrame({**columns, "score": score, "fallback": fallback[position]}, copy=False)
+        frame = {"user": names[position], "item": items.decode(item), "rank": rank, "score": score}
+        return _answer(frame | {"fallback": fallback[position]}, offered)
 
     def predict(
         self, pairs: Source, *, columns: Columns | None = None, options: ReadOptions | None = None
@@ -131,16 +141,11 @@ class Recommender:
         The score is a rating, or a ranking score by which an unknown item lies below every known
         one. `fallback` marks the rows with an unknown user or item.
         """
-        ids = read_table(pairs, "pairs", columns=columns, options=options).ids
-        user, item = self._users.encode(ids["user"]), self._items.encode(ids["item"])
-        return pd.DataFrame(
-            {
-                "user": ids["user"].values(),
-                "item": ids["item"].values(),
-                "score": self.ranker.predict(user, item),
-                "fallback": self.ranker.falls_back(user) | (item < 0),
-            }
-        )
+        table = read_table(pairs, "pairs", columns=columns, options=options)
+        user, item = self._users.encode(table.ids["user"]), self._items.encode(table.ids["item"])
+        frame = {name: table.ids[name].values() for name in ("user", "item")}
+        frame["score"] = self.ranker.predict(user, item)
+        return _answer(frame | {"fallback": self.ranker.falls_back(user) | (item < 0)}, table)
 
     def evaluate(
         self,
@@ -160,7 +165,7 @@ class Recommender:
         table = read_table(test, "interactions", columns=columns, options=options)
         tables = self.saved.tables
         rows, _ = encode_held_out(table, tables.users, tables.items)
-        fitted = is_among(rows, tables.seen) | is_among(rows, tables.events)
+        fitted = tables.holds(rows)
         if fitted.all():
             raise InputError(f"{table.name}: the model was fitted to all of these rows")
         held_out = select(rows, ~fitted)
@@ -175,7 +180,7 @@ class Recommender:
         else:
             result = evaluate_ratings(self.ranker, held_out)
         left_out = {"rows_repeated": len(table) - len(rows), "rows_fitted_to": int(fitted.sum())}
-        return replace(result, counts=result.counts | left_out)
+        return replace(result, counts=result.counts | left_out, notes=table.notes)
 
     def fold_in(self, interactions: Source | None = None, **tables: Any) -> "Recommender":
         """A recommender that also serves the new users in these tables, without any training.
@@ -278,6 +283,14 @@ class Recommender:
 def load(folder: str | PathLike) -> Recommender:
     """Open a saved model. Nothing is unpickled, and its training files are not needed."""
     return Recommender(Saved.read(Path(folder).expanduser()))
+
+
+def _answer(columns: dict[str, NDArray], asked: Table | None) -> pd.DataFrame:
+    """Notes on reading the table that was asked about go into `attrs["notes"]`."""
+    frame = pd.DataFrame(columns, copy=False)
+    if asked is not None and asked.notes:
+        frame.attrs["notes"] = asked.notes
+    return frame
 
 
 def _as_given(ids: Ids) -> NDArray:

@@ -19,6 +19,7 @@ from ..tables import Tables
 FORMAT = FolderFormat("saved model", "model.json", version=1)
 # Values of `Saved.served`.
 FITTED, FOLDED = 1, 2
+_DESCRIBED = ("model", "preset", "seed", "settings", "given", "fitted_sizes")
 _FRAMES = ("interactions", "val", "events", "friends")
 _PLAIN_SCORERS: dict[str, type[Scorer]] = {
     "dot": DotScorer,
@@ -30,15 +31,24 @@ _PLAIN_SCORERS: dict[str, type[Scorer]] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Saved:
-    """A fitted model. `tables` are those it was fitted to, and `served` says for each user whether
-    they are `FITTED`, `FOLDED` in, or 0 and get the fallback."""
+    """A fitted model.
+
+    Attributes:
+        given: Those of the settings that the caller gave.
+        tables: What it was fitted to. `val` has the rows that only count as seen: validation rows,
+            and rows that were folded in.
+        fitted_sizes: The numbers of users, event rows and links before anyone was folded in.
+        served: For each user `FITTED`, `FOLDED`, or 0 for the fallback.
+    """
 
     model: str
     preset: str | None
     seed: int
     settings: Settings
+    given: Settings
     report: dict[str, Any]
     tables: Tables
+    fitted_sizes: list[int]
     served: NDArray
     scorer: Scorer
     weights: dict[str, NDArray]
@@ -50,7 +60,7 @@ class Saved:
 
     def fitted_tables(self) -> Tables:
         """The tables as the model's layers met them, before anyone was folded in."""
-        users, events, friends = self.report["sizes"]
+        users, events, friends = self.fitted_sizes
         tables = self.tables
         social = {"events": tables.events[:events], "friends": tables.friends[:friends]}
         return replace(tables, users=tables.users.take(np.arange(users)), val=None, **social)
@@ -72,7 +82,7 @@ class Saved:
         kinds = {kind: name for name, kind in _PLAIN_SCORERS.items()}
         fields = {
             "written_by": __version__,
-            **{name: getattr(self, name) for name in ("model", "preset", "seed", "settings")},
+            **{name: getattr(self, name) for name in _DESCRIBED},
             "scorer": kinds.get(type(self.scorer), "network"),
             "kinds": tables.kinds,
             "report": self.report,
@@ -101,9 +111,7 @@ class Saved:
             kinds=tuple(fields["kinds"]),
         )
         weights, parts = group_of(arrays, "weights"), group_of(arrays, "scorer")
-        described = {
-            name: fields[name] for name in ("model", "preset", "seed", "settings", "report")
-        }
+        described = {name: fields[name] for name in (*_DESCRIBED, "report")}
         if fields["scorer"] == "network":
             from ..recipes import recipe_for
 

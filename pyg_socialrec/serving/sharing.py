@@ -10,7 +10,7 @@ from ..tables.ties import closeness
 
 # The weight of a friend's liking for the item, in standard deviations of their scores, against
 # the log of how often the two have shared.
-LIKING = 0.5
+LIKING = 0.4
 _REFERENCE_ITEMS = 200
 
 

@@ -21,12 +21,14 @@ _EVENT_COLUMNS = {
     **dict.fromkeys(("time", "rating"), "float64"),
 }
 _FRIEND_COLUMNS = {"user": "int64", "friend": "int64", "weight": "float64", "time": "float64"}
+# Squares and sums of ratings and weights have to fit float32.
+LARGEST_NUMBER = 1e12
 _PAIR_COLUMNS = {"user": "int64", "item": "int64"}
 _ROW_TABLES = ("interactions", "val", "test")
 
 
 def assemble(
-    interactions: Source | None,
+    interactions: Source | None = None,
     *,
     val: Source | None = None,
     test: Source | None = None,
@@ -66,6 +68,12 @@ def assemble(
     if not read:
         raise InputError("no table was given")
     notes = [*notes, *(note for table in read.values() for note in table.notes)]
+    for table in read.values():
+        for name in table.numbers.keys() & {"rating", "weight"}:
+            if (np.abs(table.numbers[name]) > LARGEST_NUMBER).any():
+                raise InputError(
+                    f"{table.name}: a {name} lies beyond the limit of {LARGEST_NUMBER:g}"
+                )
     held_out = read.pop("test", None)
 
     frames: dict[str, dict[str, NDArray]] = {name: dict(t.numbers) for name, t in read.items()}
@@ -82,7 +90,7 @@ def assemble(
 
     def without_repeats(name: str, frame: pd.DataFrame, second: str = "item") -> pd.DataFrame:
         kept = distinct_pairs(frame, second)
-        tell(name, len(frame) - len(kept), "repeated pairs, of which the latest row is kept")
+        tell(name, len(frame) - len(kept), "repeated pairs merged")
         return kept
 
     def without_loops(name: str, what: str) -> pd.DataFrame:
@@ -97,6 +105,8 @@ def assemble(
     unknown: dict[str, IdMap] = {}
     if held_out is not None:
         rows["test"], unknown = encode_held_out(held_out, user_map, item_map)
+        read["test"] = held_out
+        tell("test", len(held_out) - len(rows["test"]), "repeated pairs merged")
     events = []
     if "shares" in read:
         events.append(share_events(without_loops("shares", "self-shares")))

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,14 @@ class Tables:
     def size(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
 
-    @property
+    @cached_property
     def seen(self) -> pd.DataFrame:
         """The pairs that are not to be recommended again: training and validation rows."""
         return self.interactions if self.val is None else merge_rows(self.interactions, self.val)
+
+    def holds(self, rows: pd.DataFrame) -> NDArray:
+        """Which pairs a model of these tables has met, as interactions or in shares and groups."""
+        return is_among(rows, self.seen) | is_among(rows, self.events)
 
     def noting(self, count: int, what: str) -> "Tables":
         """With the note "`what`: `count`", unless there is nothing to count."""
@@ -181,8 +186,9 @@ def latest(keys: NDArray, time: NDArray) -> NDArray:
 
 
 def distinct_pairs(frame: pd.DataFrame, second: str = "item") -> pd.DataFrame:
-    """The latest row of each pair, sorted by pair."""
-    return select(frame, latest(pair_keys(frame, second), times(frame)))
+    """One row for each pair, sorted by pair: the latest rating or link, but the first purchase."""
+    first = second == "item" and "rating" not in frame
+    return select(frame, latest(pair_keys(frame, second), times(frame) * (-1 if first else 1)))
 
 
 def merge_rows(*frames: pd.DataFrame) -> pd.DataFrame:

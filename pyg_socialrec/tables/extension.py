@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .assembly import stack_events
-from .core import Tables, distinct_pairs, renumbered, select
+from .core import Tables, distinct_pairs, pair_keys, renumbered, select, times
 from .hypergraph import event_identities
 
 
@@ -54,6 +54,29 @@ def aligned(old: Tables, new: Tables) -> Tables:
         catalogue={"user": np.arange(len(old.users)), "item": np.arange(len(old.items))},
         unknown={},
     )
+
+
+def extended(old: Tables, new: Tables) -> Tables:
+    """All the rows of both. A new row beats an old one, unless their times say otherwise."""
+    both = aligned(old, new)
+
+    def merged(earlier: pd.DataFrame, later: pd.DataFrame, second: str) -> pd.DataFrame:
+        untimed = pair_keys(later, second)[np.isneginf(times(later))]
+        kept = select(earlier, ~np.isin(pair_keys(earlier, second), untimed))
+        return distinct_pairs(
+            pd.concat([kept, later] if len(later) else [kept], ignore_index=True), second
+        )
+
+    links = merged(old.friends, both.friends[len(old.friends) :], "friend")
+    both = replace(both, interactions=merged(old.seen, both.interactions, "item"), friends=links)
+    for name in ("val", "test"):
+        if (rows := getattr(both, name)) is not None:
+            known = old.holds(rows)
+            both = replace(both, **{name: select(rows, ~known)})
+            both = both.noting(
+                known.sum(), f"{name} rows left out, as the saved model was fitted to them"
+            )
+    return both
 
 
 def _stamps(events: pd.DataFrame) -> NDArray:

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..schema import SPLITS
-from .core import Tables, distinct_pairs, is_among, merge_rows, select, times
-from .extension import aligned
+from .core import Tables, merge_rows, select, times
+from .extension import extended
+
+# A model that continues has made its choices, and fewer validation rows would only add noise.
+FEWEST_TO_VALIDATE = 100
 
 
 @dataclass(frozen=True)
@@ -44,32 +47,26 @@ def split_tables(
         raise InputError(f"unknown split {protocol!r}: choose from {', '.join(SPLITS)}")
     if not 0 < holdout < 0.5:
         raise InputError(f"holdout must lie between 0 and 0.5, not {holdout}")
+    if fitted is not None:
+        tables = extended(fitted, tables)
     if tables.interactions.empty:
         raise InputError("a table of interactions is needed")
-    if fitted is not None:
-        tables = aligned(fitted, tables)
-        rows, links = (
-            merge_rows(fitted.seen, tables.interactions),
-            distinct_pairs(tables.friends, "friend"),
-        )
-        tables = replace(tables, interactions=rows, friends=links)
     if protocol is None and tables.val is not None:
         return Split("given", tables.without_leaks().compacted())
-    protocol = protocol or tables.split or "random"
-    if protocol == "none":
-        return Split(protocol, tables.without_leaks().compacted())
-    if tables.val is not None:
+    if tables.val is not None and protocol != "none":
         pooled = replace(tables, interactions=merge_rows(tables.interactions, tables.val), val=None)
         tables = pooled.noting(len(tables.val), "given validation rows split afresh with the rest")
     tables = tables.without_leaks()
-
     rows, parts = tables.interactions, 1 if tables.test is not None else 2
+    free = np.ones(len(rows), bool) if fitted is None else ~fitted.holds(rows)
+    if fitted is not None and protocol is None and free.sum() * holdout < FEWEST_TO_VALIDATE:
+        protocol = "none"
+        tables = tables.noting(free.sum(), "new rows, too few to hold any out")
+    protocol = protocol or tables.split or "random"
+    if protocol == "none":
+        return Split(protocol, tables.compacted())
+
     part, rng = np.zeros(len(rows), np.int64), np.random.default_rng([seed, 0x5B11])
-    free = (
-        part == 0
-        if fitted is None
-        else ~(is_among(rows, fitted.seen) | is_among(rows, fitted.events))
-    )
     if protocol == "time":
         part[free] = _by_time(select(rows, free), parts, holdout)
     elif free.any():
@@ -82,6 +79,11 @@ def split_tables(
     )
     if protocol == "time":
         training = _before(training, times(rows)[part > 0].min())
+        if tables.test is not None:  # What follows the last interaction is the test rows' time.
+            end = np.nextafter(times(rows).max(), np.inf)
+            early = (times(tables.test) < end).sum() if "time" in tables.test else 0
+            training = training.noting(early, "test rows that are no later than the interactions")
+            tables = _before(tables, end)
     return Split(protocol, training.without_leaks().compacted(), tables.compacted())
 
 

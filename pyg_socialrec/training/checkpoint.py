@@ -33,25 +33,32 @@ class Checkpoint:
         self._signal: int | None = None
         self._due = time.monotonic() + SHORTEST_INTERVAL
 
-    def restore(self, strict: bool) -> bool:
-        """Read the state that this same run left, if any. With `strict`, refuse another run's."""
-        FORMAT.check_writable(self.folder)
+    @classmethod
+    def beside(cls, model: Path, identity: Mapping[str, Any], writes: bool) -> "Checkpoint":
+        model = model.resolve()
+        folder = model.with_name(f"{model.name}.checkpoint")
+        FORMAT.check_writable(folder)
+        return cls(folder, identity, writes)
+
+    def restore(self, strict: bool) -> list[str]:
+        """Read the state that this same run left, and say so. With `strict`, refuse another's."""
         if not (self.folder / FORMAT.manifest).exists():
-            return False
+            return [f"starting afresh: there is no {self.folder}"] if strict else []
         fields, arrays = FORMAT.read(self.folder)
         before, now = fields["identity"], self.identity
-        changed = [name for name in before | now if before.get(name) != now.get(name)]
-        if changed and strict:
-            changes = "; ".join(
-                f"{name} changed"
-                if name.endswith("table")
-                else f"{name} was {before.get(name)} and is now {now.get(name)}"
-                for name in changed
-            )
+        changes = "; ".join(
+            f"{name} changed"
+            if name.endswith("table")
+            else f"{name} was {before.get(name)} and is now {now.get(name)}"
+            for name in before | now
+            if before.get(name) != now.get(name)
+        )
+        if changes and strict:
             raise InputError(f"cannot resume from {self.folder}: {changes}")
-        if not changed:
-            self.carried, self._restored = fields["carried"], (fields["state"], arrays)
-        return not changed
+        if changes:
+            return [f"starting afresh, and replacing {self.folder}: {changes}"]
+        self.carried, self._restored = fields["carried"], (fields["state"], arrays)
+        return [f"going on from {self.folder}"]
 
     def take_restored(self) -> State | None:
         """The restored state, for the first stage that asks."""

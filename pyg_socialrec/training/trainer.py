@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from tqdm import tqdm
 
-from ..errors import ModelError
+from ..errors import InputError, ModelError
 from ..settings import Settings
 from ..storage import group_of, nested
 from .averaging import WeightAverage
@@ -161,7 +161,10 @@ class Trainer:
         fields, arrays = state
         self._step, self.history = fields["step"], History(**fields["history"])
         for group, tensors in self._live_tensors().items():
-            for name, array in group_of(arrays, group).items():
+            saved = group_of(arrays, group)
+            if {n: a.shape for n, a in saved.items()} != {n: t.shape for n, t in tensors.items()}:
+                raise InputError("cannot resume: the checkpoint is of a model with other weights")
+            for name, array in saved.items():
                 tensors[name].copy_(torch.from_numpy(array))
         self._best = {name: torch.from_numpy(a) for name, a in group_of(arrays, "best").items()}
 

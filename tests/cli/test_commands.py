@@ -220,7 +220,7 @@ def test_tuned_settings_feed_train_and_compare(run, files, tmp_path):
     compare = "compare", "--models", "mf", "popular", *data, "--seeds", 2, "--tuned", tuned
     figures = run(*compare, "--json", "--out", tmp_path / "c").json()
     assert figures["models"]["mf"]["settings"][0]["lr"] == found["settings"]["lr"]
-    assert figures == json.loads((tmp_path / "c" / "comparison.json").read_text())
+    assert figures.items() <= json.loads((tmp_path / "c" / "comparison.json").read_text()).items()
     assert (
         figures["models"]["popular"]["protocols"]["full ranking"]["metrics"]["ndcg@10"]["sd"] == 0
     )
@@ -271,7 +271,8 @@ def test_a_failed_answer_keeps_the_old_output(run, model, tmp_path):
 
 
 def in_new_process(arguments, after="", **environment):
-    code = f"import sys\nfrom pyg_socialrec.cli import main\ntry:\n main(sys.argv[1:])\nfinally:\n {after or 'pass'}"
+    code = "import sys\nfrom pyg_socialrec.cli import main\n"
+    code += f"try:\n main(sys.argv[1:])\nfinally:\n {after or 'pass'}"
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(
         command, env=os.environ | environment, check=True, capture_output=True, text=True

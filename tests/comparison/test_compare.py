@@ -131,7 +131,8 @@ def test_the_report_works_in_a_browser(shop, tmp_path):
     probe = """<script>onload = () => document.title = JSON.stringify({
         drawn: [...document.images].map(image => image.naturalWidth > 0),
         overflows: document.documentElement.scrollWidth > innerWidth,
-        injected: !!document.getElementById("injected"), text: encodeURI(document.body.innerText)})</script>"""
+        injected: !!document.getElementById("injected"),
+        text: encodeURI(document.body.innerText)})</script>"""
     (tmp_path / "probed.html").write_text(page + probe, encoding="utf-8")
     flags = [
         "--headless",

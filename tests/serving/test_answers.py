@@ -12,7 +12,9 @@ import pyg_socialrec as sr
 from pyg_socialrec.tables.core import select
 
 TOPICS = 6
-personal = pytest.mark.parametrize("name", [m for m in MODELS if m not in ("popular", "bias")])
+# The published GraphRec needs more ratings than these to learn tastes.
+UNPERSONAL = ("popular", "bias", "graphrec:paper")
+personal = pytest.mark.parametrize("name", [m for m in MODELS if m not in UNPERSONAL])
 
 
 def topic(items):
@@ -216,6 +218,38 @@ def test_a_model_without_such_vectors_says_so(trained, name, tmp_path):
 def test_export_replaces_only_an_export(trained, tmp_path):
     for _ in range(2):
         trained("shgcn").export(tmp_path / "out", vectors_only=True)
-    (tmp_path / "out" / "mine.txt").write_text("keep")
+    (tmp_path / "out" / "export.json").unlink()  # Now these could be anybody's files.
     with pytest.raises(sr.InputError, match="will not be overwritten"):
         trained("mf").export(tmp_path / "out")
+
+
+def test_a_carriage_return_in_an_id_survives_csv(tmp_path):
+    rows = pd.DataFrame({"user": ["a\rb", "c"], "item": ["x", "y"]})
+    quick_fit("popular", sr.SocialData.from_tables(rows)).export(tmp_path)
+    assert pd.read_csv(tmp_path / "users.csv")["user"].tolist() == ["c", "a\rb"]
+
+
+def test_folding_in_twice_equals_once_and_says_what_it_ignored(trained):
+    rows, shares = (
+        pairs("new i1", "new novelty"),
+        frame("user friend item", "new u0 i2", "new new i2"),
+    )
+    once = trained("shgcn").fold_in(rows, shares=shares)
+    twice = trained("shgcn").fold_in(rows).fold_in(shares=shares)
+    pd.testing.assert_frame_equal(once.recommend("new"), twice.recommend("new"), atol=1e-4)
+    assert once.notes == ["shares: self-shares dropped: 1", "rows ignored for an unknown item: 1"]
+
+
+def test_being_trusted_tells_graphrec_nothing(trained):
+    model = trained("graphrec").fold_in(friends=frame("user friend", "u1 new"))
+    assert model.recommend("new")["fallback"].all()
+
+
+@pytest.mark.parametrize("name", ["graphrec", "graphrec:paper"])
+def test_a_newcomers_own_ratings_set_their_level(trained, name):
+    rows = [
+        f"{user} i{n} {rating}" for user, rating in (("kind", 5), ("harsh", 1)) for n in range(9)
+    ]
+    model = trained(name).fold_in(frame("user item rating", *rows))
+    kind, harsh = model.predict(pairs("kind i20", "harsh i20"))["score"]
+    assert kind > harsh + 0.5

@@ -39,8 +39,8 @@ def test_only_the_revealing_events_are_withheld_and_counted():
         groups=frame("group user item", "g 1 3", "g 2 3", "g 3 3", "h 1 3", "h 2 3"),
     )
     tables = data.split().tables
-    kept = tables.events.groupby("event").apply(lambda rows: sorted(named_pairs(tables, rows)))
-    assert kept.tolist() == [
+    kept = [sorted(named_pairs(tables, rows)) for _, rows in tables.events.groupby("event")]
+    assert kept == [
         [("2", "1"), ("3", "1")],  # User 2 with item 1 is not user 1 with item 2.
         [("2", "2"), ("3", "2")],
         [("1", "3"), ("2", "3")],
@@ -120,3 +120,20 @@ def test_a_given_test_table_is_never_split_or_trained_on(shop):
 def test_impossible_splits_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         split_tables(assemble(pairs("a x", "b x")), *arguments)
+
+
+def test_a_repeated_purchase_is_split_by_its_first_time():
+    rows = [f"u{n} x {10 + n}" for n in range(10)]
+    parts = split_tables(assemble(frame("user item time", *rows, "u0 x 99")), "time").training
+    assert parts.test["time"].tolist() == [19]
+
+
+def test_the_second_fit_has_no_share_from_the_time_of_given_test_rows():
+    tables = assemble(
+        frame("user item time", *(f"u{n} x {10 + n}" for n in range(10))),
+        test=frame("user item time", "u0 y 30", "u1 y 5"),
+        shares=frame("user friend item time", "u0 u1 z 19", "u0 u2 z 25"),
+    )
+    split = split_tables(tables, "time")
+    assert split.everything.events["time"].unique().tolist() == [19]
+    assert "test rows that are no later than the interactions: 1" in split.training.notes

@@ -125,3 +125,13 @@ def test_twenty_kills_all_resume_to_the_unbroken_result(tmp_path):
     assert {"step", "savez", "fsync"} <= set(killed_in)
     for moment in moments:
         assert_same_model(sr.load(tmp_path / str(moment)), sr.load(tmp_path / "unbroken"))
+
+
+def test_resume_refuses_another_starting_model(data, tmp_path, monkeypatch):
+    one, other = (quick_fit("mf", data, split="none", seed=seed) for seed in (1, 2))
+    arguments = {"out": tmp_path / "model", "epochs": 3, "verbose": False}
+    at_step(monkeypatch, 2, lambda _: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(Interrupted):
+        sr.fit(one, data, **arguments)
+    with pytest.raises(sr.InputError, match="the earlier model"):
+        sr.fit(other, data, resume=True, **arguments)

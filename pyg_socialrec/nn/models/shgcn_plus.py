@@ -139,11 +139,12 @@ class HyperedgeAttributes(nn.Module):
         self.numbers.reset_parameters()
 
     def calibrate(self, hyperedges: NodeStorage) -> None:
-        """Take the scale of ratings and times from these hyperedges."""
+        """Take the scale of ratings and times from these hyperedges, where it is not yet set."""
         numbers = self._numbers(hyperedges)
-        self.centre = numbers.nanmean(0).nan_to_num()
-        spread = (numbers - self.centre).square().nanmean(0).sqrt()
-        self.spread = torch.where(spread > 0, spread, 1)
+        centre, unset = numbers.nanmean(0).nan_to_num(), (self.centre == 0) & (self.spread == 1)
+        spread = (numbers - centre).square().nanmean(0).sqrt()
+        self.centre = centre.where(unset, self.centre)
+        self.spread = spread.where(unset & (spread > 0), self.spread)
 
     def forward(self, hyperedges: NodeStorage) -> Tensor:
         numbers = ((self._numbers(hyperedges) - self.centre) / self.spread).clamp(-4, 4)

@@ -1,0 +1,47 @@
+"""What a fit takes over from the model that it continues."""
+
+import hashlib
+
+from .errors import InputError
+from .recipes import Recipe
+from .recipes.rankers import CustomRecipe
+from .serving.saved import Saved
+from .settings import Settings
+from .tables.core import fingerprints
+
+_SHAPING = ("dim", "layers", "hops", "depth", "loss")
+_BY_SIZE = ("batch_size", "graph", "patience", "epochs")
+
+
+def continued_settings(previous: Saved, preset: str | None, given: Settings) -> Settings:
+    """The settings given then and now. Those that shape the weights have to stay."""
+    if previous.model == CustomRecipe.name:
+        raise InputError("a model of your own cannot be continued: its code is not saved with it")
+    fixed = {name: previous.settings[name] for name in _SHAPING if name in previous.settings}
+    was, now = fixed | {"preset": previous.preset}, given | ({"preset": preset} if preset else {})
+    for name in was.keys() & now.keys():
+        if was[name] != now[name]:
+            raise InputError(
+                f"the saved model has {name} {was[name]}, which cannot become {now[name]}"
+            )
+    return (
+        {name: value for name, value in previous.given.items() if name != "epochs"} | fixed | given
+    )
+
+
+def inherited_choices(previous: Saved, recipe: Recipe) -> Settings:
+    """For a fit without validation rows: what they chose last time, and a tenth of the epochs."""
+    names = [
+        name for name, usual in recipe.defaults.items() if usual is None and name not in _BY_SIZE
+    ]
+    choices = {name: previous.settings[name] for name in names}
+    if "epochs" in previous.settings:
+        choices["epochs"] = max(previous.settings["epochs"] // 10, 1)
+    return choices
+
+
+def model_fingerprint(saved: Saved) -> str:
+    digest = hashlib.sha256(str(fingerprints(saved.tables)).encode())
+    for array in saved.weights.values():
+        digest.update(array.tobytes())
+    return digest.hexdigest()

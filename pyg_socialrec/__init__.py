@@ -4,20 +4,31 @@ Names are imported on first use, so that serving a saved model does not load PyG
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import fit as fit
+    from .comparison import compare as compare
+    from .data import SocialData as SocialData
+    from .errors import InputError as InputError
+    from .inspection import inspect as inspect
+    from .options import ReadOptions as ReadOptions
+    from .serving import Recommender as Recommender
+    from .serving import load as load
+    from .tuning import tune as tune
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "InputError": "errors",
-    "ReadOptions": "options",
-    "Recommender": "serving",
     "SocialData": "data",
     "fit": "api",
-    "inspect": "inspection",
+    "load": "serving",
+    "Recommender": "serving",
     "compare": "comparison",
     "tune": "tuning",
-    "load": "serving",
+    "inspect": "inspection",
+    "ReadOptions": "options",
+    "InputError": "errors",
 }
 __all__ = list(_HOMES)
 

@@ -246,10 +246,10 @@ def test_being_trusted_tells_graphrec_nothing(trained):
 
 
 @pytest.mark.parametrize("name", ["graphrec", "graphrec:paper"])
-def test_a_newcomers_own_ratings_set_their_level(trained, name):
-    rows = [
-        f"{user} i{n} {rating}" for user, rating in (("kind", 5), ("harsh", 1)) for n in range(9)
-    ]
-    model = trained(name).fold_in(frame("user item rating", *rows))
-    kind, harsh = model.predict(pairs("kind i20", "harsh i20"))["score"]
-    assert kind > harsh + 0.5
+def test_a_newcomer_with_a_users_rows_gets_that_users_ratings(trained, reviews, name):
+    def twin(rows):
+        return rows.assign(user="twin of " + rows["user"])
+
+    model = trained(name).fold_in(twin(reviews["interactions"]), friends=twin(reviews["friends"]))
+    asked = pd.DataFrame({"user": trained(name).users, "item": "i20"})
+    assert model.predict(twin(asked))["score"].corr(model.predict(asked)["score"]) > 0.9

@@ -167,7 +167,9 @@ class Recommender:
         rows, _ = encode_held_out(table, tables.users, tables.items)
         fitted = tables.holds(rows)
         if fitted.all():
-            raise InputError(f"{table.name}: the model was fitted to all of these rows")
+            raise InputError(
+                f"{table.name}: the model was fitted to all of these rows: {len(rows):,}"
+            )
         held_out = select(rows, ~fitted)
         if not self.predicts_ratings:
             result = evaluate_ranking(self.ranker, held_out, k, negatives)

@@ -1,5 +1,7 @@
 """Steps on a part of the graph."""
 
+import gc
+
 import pytest
 import torch
 from fitting import every_neural_model, small
@@ -113,3 +115,16 @@ def test_a_sampled_step_hides_its_target(reviews, name):
         recipe_for(*name.split(":")).prepare(trainer.model, objective.data, fresh=False)
         objective.loss(Batch(row, row, seed=0))
     assert predictions[0].item() == pytest.approx(predictions[1].item(), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["shgcn", "shgcn:paper", "graphrec"])
+@pytest.mark.parametrize("graph", ["whole", "batched"])
+def test_epochs_leave_no_tensors_behind(tables_for, name, graph):
+    trainer, alive = trainer_of(name, assemble(**tables_for(name)), graph=graph), []
+    for _ in range(3):
+        list(trainer.steps())
+        trainer.end_epoch()
+        trainer.objective.scorer()
+        gc.collect()
+        alive.append(sum(type(thing) is torch.Tensor for thing in gc.get_objects()))
+    assert alive[2] == alive[1]

@@ -41,7 +41,7 @@ def _files(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("_files")
-@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(page, request):
     if page.name == "datasets.md":
         Path("pyg_socialrec").symlink_to(request.getfixturevalue("real_data"))

@@ -51,7 +51,10 @@ def aligned(old: Tables, new: Tables) -> Tables:
         events=stack_events([old.events, select(events, ~repeated)]),
         friends=friends,
         kinds=kinds,
-        catalogue={"user": np.arange(len(old.users)), "item": np.arange(len(old.items))},
+        catalogue={
+            side: np.r_[np.arange(size), index[side][new.catalogue.get(side, [])]]
+            for side, size in zip(("user", "item"), old.size, strict=True)
+        },
         unknown={},
     )
 

@@ -57,3 +57,8 @@ def test_a_day_of_only_shares_brings_their_kinds_and_times(shop):
 def test_the_shape_cannot_change(trained, change):
     with pytest.raises(sr.InputError, match="cannot become"):
         continued(trained("shgcn"), pairs("u0 novelty"), change)
+
+
+def test_a_declared_catalogue_is_kept(trained):
+    model = continued(trained("popular"), pairs("u0 novelty"), items=["not yet sold"])
+    assert {"novelty", "not yet sold", *trained("popular").items} == set(model.items)

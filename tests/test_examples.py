@@ -30,7 +30,7 @@ def test_fitted_examples_beat_popularity(output, name):
 
 
 def test_shgcn_from_layers(output):
-    assert numbers("test NDCG.*", output("train_shgcn"))[0] > 0.07  # Popularity has 0.03.
+    assert numbers("test NDCG.*", output("train_shgcn"))[0] > 0.07  # Popularity has about 0.04.
 
 
 def test_graphrec_in_a_loop(output):

@@ -27,6 +27,7 @@ def segment_softmax(logit: Tensor, adjacency: Adjacency, prior: Tensor | None = 
 
 def leave_one_out(
     whole: Tensor,
+    alpha: Tensor,
     values: Tensor,
     logit: Tensor,
     adjacency: Adjacency,
@@ -35,7 +36,7 @@ def leave_one_out(
 ) -> Tensor:
     """For each of `edges`, its target's softmax-weighted sum of `values` without that edge.
 
-    `whole` holds each target's sum with all its edges.
+    `whole` holds each target's sum with all its edges, and `alpha` the weights in that sum.
 
     An edge with weight `α` leaves `(sum − α · value) / (1 − α)`. That cancels badly as `α`
     nears 1, so the sums without each target's heaviest edge are taken afresh, and subtraction
@@ -43,7 +44,6 @@ def leave_one_out(
     """
     num_values, count = adjacency.size
     heaviest = _is_heaviest(logit, adjacency)
-    alpha = segment_softmax(logit, adjacency, prior)
     rest = segment_softmax(logit.masked_fill(heaviest, -torch.inf), adjacency, prior)
 
     source, target, afresh = adjacency.source[edges], adjacency.target[edges], heaviest[edges]

@@ -59,5 +59,5 @@ class AttentionPoolConv(WeightedSumConv):
         out = self.lin(whole).relu_()
         if hide is None:
             return out, alpha
-        without = leave_one_out(whole, value, logit, view, hide, self.prior)
+        without = leave_one_out(whole, alpha, value, logit, view, hide, self.prior)
         return (out, self.lin(without).relu_()), alpha

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from timing import CLI, command, epoch_seconds, trainer_for
+from timing import CLI, command, epoch_seconds, train_arguments, trainer_for
 
 from pyg_socialrec.datasets import Ciao
 
@@ -46,18 +46,7 @@ def authors_epoch(peer, tables, folder):
 
 
 def default_run(dataset, real_data, out):
-    return command(
-        *CLI,
-        "train",
-        "--model",
-        "graphrec",
-        "--dataset",
-        dataset,
-        "--root",
-        real_data,
-        "--out",
-        out,
-    )
+    return command(*CLI, *train_arguments("graphrec", dataset, real_data, out))
 
 
 def test_ciao_beside_the_authors(benchmark, report, real_data, graphrec_peer, tmp_path):

@@ -7,7 +7,7 @@ from statistics import median
 
 import pandas as pd
 import torch
-from timing import CLI, command, epoch_seconds, seconds, trainer_for
+from timing import CLI, command, epoch_seconds, seconds, train_arguments, trainer_for
 from torch_geometric.nn import LightGCN
 
 import pyg_socialrec as sr
@@ -63,36 +63,14 @@ def test_beidian_beside_the_authors(benchmark, report, real_data, shgcn_peer):
 
 
 def test_whole_runs_on_beidian(benchmark, report, real_data, tmp_path):
-    train = (
-        *CLI,
-        "train",
-        "--model",
-        "shgcn",
-        "--dataset",
-        "beidian",
-        "--root",
-        real_data,
-        "--out",
-        tmp_path,
-    )
+    train = *CLI, *train_arguments("shgcn", "beidian", real_data, tmp_path)
     for name, more in {"default": (), "paper": ("--preset", "paper")}.items():
         elapsed, peak, _ = benchmark.pedantic(command, (*train, *more)) if more else command(*train)
         report(**{f"{name}_seconds": elapsed, f"{name}_GiB": peak})
 
 
 def test_groupbuy_default_run(benchmark, report, real_data, tmp_path):
-    train = (
-        *CLI,
-        "train",
-        "--model",
-        "shgcn",
-        "--dataset",
-        "groupbuy",
-        "--root",
-        real_data,
-        "--out",
-        tmp_path,
-    )
+    train = *CLI, *train_arguments("shgcn", "groupbuy", real_data, tmp_path)
     elapsed, peak, _ = benchmark.pedantic(command, train)
     found = sr.load(tmp_path).report
     report(
@@ -194,18 +172,8 @@ def test_lightgcn_beside_pygs(benchmark, report, real_data):
 
 def test_two_workers(benchmark, report, real_data, tmp_path):
     """The same batches on one worker with one thread or two, and on two with one each."""
-    train = (
-        "-m",
-        "pyg_socialrec",
-        "train",
-        "--model",
-        "shgcn",
-        "--dataset",
-        "groupbuy",
-        "--root",
-        real_data,
-    )
-    train += "--split", "none", "--epochs", 1, "--out", tmp_path
+    train = "-m", "pyg_socialrec", *train_arguments("shgcn", "groupbuy", real_data, tmp_path)
+    train += "--split", "none", "--epochs", 1
     torchrun = (
         "-m",
         "torch.distributed.run",

@@ -41,6 +41,10 @@ def epoch_seconds(trainer, rounds):
         return seconds(epoch, rounds)
 
 
+def train_arguments(model, dataset, root, out):
+    return "train", "--model", model, "--dataset", dataset, "--root", root, "--out", out
+
+
 def command(*arguments, **options):
     """The wall time, the peak memory in GiB, and the output of a command that must succeed."""
     start = time.perf_counter()

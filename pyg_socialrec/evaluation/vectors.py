@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError
 from ..scoring import DotScorer, Ranker
 from ..tables import tables_of
@@ -29,6 +27,6 @@ def evaluate_vectors(
     scorer = DotScorer(*(x.detach().float().contiguous().cpu().numpy() for x in (user, item)))
     if scorer.size != tables.size or user.shape[1:] != item.shape[1:]:
         raise InputError(f"expected vectors of one size for {tables.size} users and items")
-    served = np.bincount(tables.interactions["user"], minlength=len(tables.users)) > 0
+    served = tables.active_users()
     ranker = Ranker(scorer, replace(tables, val=None) if rows == "val" else tables, served)
     return evaluate_ranking(ranker, held_out, k, negatives)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..scoring import Scorer
@@ -54,6 +53,4 @@ class Recipe(ABC):
 
     def served(self, tables: Tables) -> NDArray:
         """Marks the users of whom the model knows something. The rest get a fallback."""
-        served = np.zeros(len(tables.users), bool)
-        served[tables.interactions["user"].to_numpy()] = True
-        return served
+        return tables.active_users()

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
@@ -55,9 +54,7 @@ class RankingRecipe(GradientRecipe):
         settings = super().settings_for(tables, given)
         softmax = settings["loss"] == "softmax"
         # The more is known of a user, the sharper their distribution over items can be.
-        history = len(tables.interactions) / np.count_nonzero(
-            np.bincount(tables.interactions["user"])
-        )
+        history = len(tables.interactions) / tables.active_users().sum()
         settings["temperature"] = settings["temperature"] or round(
             max(0.3 * float(history) ** -0.2, 0.1), 3
         )

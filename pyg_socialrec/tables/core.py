@@ -65,6 +65,10 @@ class Tables:
         """The pairs that are not to be recommended again: training and validation rows."""
         return self.interactions if self.val is None else merge_rows(self.interactions, self.val)
 
+    def active_users(self) -> NDArray:
+        """Marks the users who have an interaction."""
+        return np.bincount(self.interactions["user"], minlength=len(self.users)) > 0
+
     def holds(self, rows: pd.DataFrame) -> NDArray:
         """Which pairs a model of these tables has met, as interactions or in shares and groups."""
         return is_among(rows, self.seen) | is_among(rows, self.events)

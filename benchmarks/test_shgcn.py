@@ -1,11 +1,10 @@
 """SHGCN beside the authors' code, and LightGCN beside PyG's."""
 
 import os
-import re
 import sys
 from statistics import median
 
-import pandas as pd
+import authors
 import torch
 from timing import CLI, command, epoch_seconds, seconds, train_arguments, trainer_for
 from torch_geometric.nn import LightGCN
@@ -19,19 +18,13 @@ from pyg_socialrec.training.memory import reusing_memory
 AUTHORS_FINAL_NDCG = 0.3435
 
 
-def authors_epochs(peer, *arguments):
-    """The seconds of training and of evaluation that their program prints for each epoch."""
-    out = command(sys.executable, "main.py", "--save_flag", 0, *arguments, cwd=peer)[2]
-    return [tuple(map(float, pair)) for pair in re.findall(r"Epoch \d+ \[(\S+)s \+ (\S+)s\]", out)]
-
-
 def test_beidian_beside_the_authors(benchmark, report, real_data, shgcn_peer):
     data = Beidian(real_data)[0]
     trainer, ours, theirs = trainer_for("shgcn", data.tables, "paper"), [], []
 
     def one_round():  # Turn by turn, so that both meet the same machine.
         ours.append(epoch_seconds(trainer, 15))
-        theirs.extend(authors_epochs(shgcn_peer, "--epoch", 3)[1:])
+        theirs.extend(authors.epochs(shgcn_peer, "--epoch", 3)[1:])
         ours.append(epoch_seconds(trainer, 15))
 
     benchmark.pedantic(one_round, rounds=4)
@@ -81,56 +74,10 @@ def test_groupbuy_default_run(benchmark, report, real_data, tmp_path):
     )
 
 
-_AUTHORS_STEPS = """
-import itertools, time, torch
-from model.SHGCN import SHGCN
-from utility import data_utils, loss, parser, utils
-args = parser.parse_args()
-args.device = torch.device("cpu")
-data = data_utils.prepare_data(args)
-model = SHGCN(args, data)
-optimizer, batches = torch.optim.Adam(model.parameters(), lr=args.lr), iter(data["train_loader"])
-class Few:
-    __len__ = lambda self: 8
-    __iter__ = lambda self: itertools.islice(batches, 8)
-for _ in range(2):
-    start = time.perf_counter()
-    utils.train(model, args, Few(), loss.BPRLoss(), optimizer)
-print(8 * args.batch_size / (time.perf_counter() - start))
-"""
-
-
 def test_groupbuy_rate_beside_the_authors(benchmark, report, real_data, shgcn_peer, tmp_path):
     """Their rate is that of 8 steps of their own loop, after 8 to warm up."""
     tables = GroupBuy(real_data)[0].split().tables
-    rows, events = tables.interactions[["user", "item"]], tables.events
-    first = events.groupby("event")["user"].transform("first")
-    triples = pd.DataFrame({"user": first, "friend": events["user"], "item": events["item"]})[
-        first != events["user"]
-    ]
-    both_ways = pd.concat([triples, triples.rename(columns={"user": "friend", "friend": "user"})])
-    (tmp_path / "log").mkdir()
-    files = {
-        "data.train": rows,
-        "data.val": rows[:9],
-        "data.test": rows[:9],
-        "social.share": both_ways,
-    }
-    for name, table in files.items():
-        table.to_csv(tmp_path / "log" / name, header=False, index=False)
-    sizes = "--num_user", len(tables.users), "--num_item", len(tables.items)
-    arguments = (
-        sys.executable,
-        "-c",
-        _AUTHORS_STEPS,
-        "--data_path",
-        tmp_path,
-        "--dataset",
-        "log",
-        *sizes,
-    )
-    theirs = float(command(*arguments, cwd=shgcn_peer)[2].split()[-1])
-
+    (theirs,) = authors.rates(shgcn_peer, "cpu", 8, 1, *authors.write_tables(tables, tmp_path))
     steps = trainer_for("shgcn", tables, "paper").steps()
     with reusing_memory():
         next(steps)

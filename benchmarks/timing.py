@@ -6,9 +6,12 @@ import sys
 import time
 from statistics import median
 
+import torch
+
 from pyg_socialrec.recipes import recipe_for
 from pyg_socialrec.training.memory import reusing_memory
 from pyg_socialrec.training.run import Run
+from pyg_socialrec.training.workers import Workers
 
 CLI = (sys.executable, "-m", "pyg_socialrec")
 
@@ -23,9 +26,9 @@ def seconds(call, rounds=1):
     return median(times)
 
 
-def trainer_for(model, tables, preset=None, **settings):
-    recipe = recipe_for(model, preset)
-    return recipe.trainer(tables, recipe.settings_for(tables, settings), Run())
+def trainer_for(model, tables, preset=None, device="cpu", **settings):
+    recipe, run = recipe_for(model, preset), Run(0, Workers(torch.device(device)))
+    return recipe.trainer(tables, recipe.settings_for(tables, settings), run)
 
 
 def epoch_seconds(trainer, rounds):

@@ -28,6 +28,8 @@ HYPEREDGE = "hyperedge"
 RELATION = "relation"
 
 INTERACTS = (USER, "interacts", ITEM)
+# Only in a part of a graph, which samples the interactions apart for each direction.
+HISTORIES = (ITEM, "history", USER)
 TRUSTS = (USER, "trusts", USER)
 USER_IN = (USER, "in", HYPEREDGE)
 ITEM_IN = (ITEM, "in", HYPEREDGE)

@@ -2,13 +2,19 @@
 
 import numpy as np
 import pytest
+import torch
 
 from pyg_socialrec import fit
+from pyg_socialrec.recipes import recipe_for
+from pyg_socialrec.training.run import Run
+from pyg_socialrec.training.trainer import seeded
+from pyg_socialrec.training.workers import Workers
 
 NEURAL = ["shgcn", "shgcn:paper", "graphrec", "graphrec:paper", "mf", "lightgcn"]
 MODELS = [*NEURAL, "popular", "bias", "ease"]
 every_model = pytest.mark.parametrize("name", MODELS)
 every_neural_model = pytest.mark.parametrize("name", NEURAL)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 _SMALL = {
     "shgcn": {"dim": 16, "item_weight": 1.0, "friend_weight": 0.5},
     "shgcn:paper": {"dim": 8, "lr": 0.03, "batch_size": 512},
@@ -27,6 +33,26 @@ def small(name):
 def quick_fit(name, data, converge=False, **arguments):
     model, usual = small(name)
     return fit(model, data, **usual | {"epochs": 40 if converge else 2} | arguments)
+
+
+def trainer_of(name, tables, device="cpu", **settings):
+    """A trainer whose weights are all away from zero, so that none hides a path."""
+    (model, given), device = small(name), torch.device(device)
+    recipe, run = recipe_for(model, given["preset"]), Run(0, Workers(device))
+    with seeded(0, device):
+        trainer = recipe.trainer(tables, recipe.settings_for(tables, given | settings), run)
+        for parameter in trainer.model.parameters():
+            parameter.data += 0.1 * torch.randn_like(parameter)
+    return trainer
+
+
+def step_outcome(trainer, count):
+    """The loss and the gradients of a step on `count` rows."""
+    device = trainer.run.workers.device
+    with seeded(1, device):
+        trainer.backward(torch.randperm(trainer.objective.num_rows)[:count].to(device), seed=3)
+    gradients = {name: p.grad for name, p in trainer.model.named_parameters() if p.grad is not None}
+    return {n: x.to_dense().cpu() for n, x in (gradients | {"loss": trainer._loss}).items()}
 
 
 def assert_same_model(one, other):

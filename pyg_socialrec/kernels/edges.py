@@ -13,6 +13,17 @@ from .jit import parallel, serial
 
 
 @serial
+def starts(node: NDArray, num_nodes: int) -> NDArray:
+    """The `ptr` of edges that are sorted by `node`."""
+    ptr = np.zeros(num_nodes + 1, np.int64)
+    for e in range(len(node)):
+        ptr[uint64(node[e] + 1)] = e + 1
+    for n in range(num_nodes):
+        ptr[n + 1] = max(ptr[n], ptr[n + 1])
+    return ptr
+
+
+@serial
 def group(node: NDArray, other: NDArray, num_nodes: int) -> tuple[NDArray, NDArray, NDArray]:
     """Group edges by `node` with a stable counting sort."""
     ptr = np.zeros(num_nodes + 2, np.int64)

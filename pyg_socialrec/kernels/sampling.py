@@ -1,4 +1,4 @@
-"""Draws of items that a user has not seen.
+"""Draws of a node's edges, and of items that a user has not seen.
 
 `seen[ptr[u]:ptr[u + 1]]` are user `u`'s items, ascending. A draw picks a rank among the unseen
 items and looks it up, so nothing is ever rejected. It depends only on the seed and the row's key,
@@ -28,6 +28,26 @@ def _mix(state: int) -> Any:
 @inline
 def _below(stream: int, draw: int, limit: int) -> int:
     return (_mix(stream + (draw + 1) * GOLDEN) & 0xFFFFFFFF) * limit >> 32
+
+
+@parallel
+def spread_sample(ptr: NDArray, nodes: NDArray, fanout: int, seed: int) -> NDArray:
+    """Evenly spaced positions within each node's span of `ptr`, from a random start."""
+    ends = np.zeros(len(nodes) + 1, np.int64)
+    for row in range(len(nodes)):
+        ends[row + 1] = ends[row] + min(ptr[nodes[row] + 1] - ptr[nodes[row]], fanout)
+    out = np.empty(ends[-1], np.int64)
+    for row in prange(len(nodes)):
+        start, count = ptr[nodes[row]], ends[row + 1] - ends[row]
+        degree = ptr[nodes[row] + 1] - start
+        if count == degree:
+            for place in range(count):
+                out[ends[row] + place] = start + place
+        else:
+            shift = _below(seed, nodes[row], degree)
+            for place in range(count):
+                out[ends[row] + place] = start + (place * degree + shift) // count
+    return out
 
 
 @inline

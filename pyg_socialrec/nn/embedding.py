@@ -25,7 +25,8 @@ class NodeEmbedding(nn.Module):
     def forward(self, nodes: NodeStorage) -> Tensor:
         if "n_id" in nodes:
             rows = embedding(nodes.n_id.clamp(min=0), self.weight, sparse=True)
-            return rows * (nodes.n_id >= 0).unsqueeze(1)
+            met = (nodes.n_id >= 0).unsqueeze(1)
+            return rows if met.is_cpu and met.all() else rows * met
         if nodes.num_nodes != len(self.weight):
             raise ValueError(f"the model has {len(self.weight)} nodes, the graph {nodes.num_nodes}")
         return self.weight

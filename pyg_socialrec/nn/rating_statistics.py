@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
+from torch_geometric.typing import OptTensor
 
 from ..schema import INTERACTS, ITEM, USER
 from .interactions import Interactions
@@ -52,7 +53,7 @@ class RatingStatistics(nn.Module):
     @torch.no_grad()
     def forward(self, data: HeteroData, calibrate: bool = False) -> Statistics:
         """With `calibrate`, the scales are first taken from this graph."""
-        rating, view = data[INTERACTS].rating, Interactions.of(data).view
+        rating, view = data[INTERACTS].rating, Interactions.of(data).items.view
         if calibrate:
             self.rating_scale = _centre_and_spread(rating)
         y, edges = self.standardise(rating.double()), len(rating)
@@ -108,19 +109,30 @@ class RatingStatistics(nn.Module):
             out[side] = out[side].contiguous()
         return Statistics(out[0][edges:], out[1][edges:], out[0][:edges], out[1][:edges])
 
-    def of(self, data: HeteroData) -> Statistics:
-        """The statistics that `attach` stored in the graph, or else fresh ones."""
-        if "statistics" not in data[USER]:
-            return self(data)
-        edges = data[INTERACTS]
-        nodes = data[USER].statistics, data[ITEM].statistics
-        return Statistics(*nodes, edges.user_statistics, edges.item_statistics)
+    def of(self, data: HeteroData, hide: OptTensor = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The statistics of the users and of the items, or with `hide` those of each listed edge's
+        two ends without it. Third, every user's first bias. What `attach` stored is used."""
+        stored = getattr(data, "rating_statistics", None)
+        whole = self(data) if stored is None else stored
+
+        def rows(table: Tensor, ids: OptTensor) -> Tensor:
+            return table if stored is None or ids is None else table.index_select(0, ids)
+
+        first_bias = rows(whole.user[:, FIRST_BIAS], data[USER].get("n_id"))
+        if hide is None:
+            users, items = (data[name].get("n_id") for name in (USER, ITEM))
+            return rows(whole.user, users), rows(whole.item, items), first_bias
+        if stored is not None and "e_id" in data[INTERACTS]:
+            hide = data[INTERACTS].e_id.index_select(0, hide)
+        return (
+            whole.edge_user.index_select(0, hide),
+            whole.edge_item.index_select(0, hide),
+            first_bias,
+        )
 
     def attach(self, data: HeteroData, calibrate: bool = False) -> None:
         """Store the statistics in the graph, where every step and every part of it finds them."""
-        statistics, edges = self(data, calibrate), data[INTERACTS]
-        data[USER].statistics, data[ITEM].statistics = statistics[:2]
-        edges.user_statistics, edges.item_statistics = statistics[2:]
+        data.rating_statistics = self(data, calibrate)
 
 
 def reactions(own: Tensor, other: Tensor) -> Tensor:

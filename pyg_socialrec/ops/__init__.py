@@ -2,11 +2,12 @@
 
 from .adjacency import Adjacency, as_edge_index, is_fused, per_graph, sorted_edge_index
 from .attention import leave_one_out, segment_softmax
+from .backend import require
 from .bpr import bpr_loss
 from .edges import edge_dot, edge_score, gather_sum
 from .rows import safe_reciprocal, stack_layers, unit_rows
-from .sampling import UnseenSampler, keyed_uniform
-from .sets import distinct, ragged_range
+from .sampling import UnseenSampler, keyed_uniform, spread_sample
+from .sets import covering, distinct, numbered, ragged_range
 from .softmax import sampled_softmax_loss
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "UnseenSampler",
     "as_edge_index",
     "bpr_loss",
+    "covering",
     "distinct",
     "edge_dot",
     "edge_score",
@@ -21,12 +23,15 @@ __all__ = [
     "is_fused",
     "keyed_uniform",
     "leave_one_out",
+    "numbered",
     "per_graph",
     "ragged_range",
+    "require",
     "safe_reciprocal",
     "sampled_softmax_loss",
     "segment_softmax",
     "sorted_edge_index",
+    "spread_sample",
     "stack_layers",
     "unit_rows",
 ]

@@ -14,7 +14,7 @@ from torch_geometric.typing import Adj
 from torch_geometric.utils import is_sparse, to_edge_index
 
 from ..kernels import edges as kernels
-from .backend import launch
+from .backend import is_at_hand, launch
 
 Result = TypeVar("Result")
 Sizes = tuple[int | None, int | None]
@@ -29,11 +29,17 @@ class Grouping(NamedTuple):
 
 
 class Adjacency:
-    """Edges `source[e] → target[e]`. Each grouping is built when it is first needed."""
+    """Edges `source[e] → target[e]`. Each grouping is built when it is first needed.
 
-    def __init__(self, source: Tensor, target: Tensor, size: tuple[int, int]) -> None:
+    `is_sorted` promises that the targets ascend.
+    """
+
+    def __init__(
+        self, source: Tensor, target: Tensor, size: tuple[int, int], is_sorted: bool = False
+    ) -> None:
         self.source, self.target = source.long().contiguous(), target.long().contiguous()
-        self.size = size
+        self.size, self.is_sorted = size, is_sorted
+        self._sources_ascend = False
         self._mean: tuple[Tensor, Tensor] | None = None
         if source.shape != target.shape:
             raise ValueError(f"{len(source)} sources do not match {len(target)} targets")
@@ -43,6 +49,11 @@ class Adjacency:
     @staticmethod
     def of(edge_index: Adj, size: Sizes) -> "Adjacency":
         """The view of `edge_index`. A size that is `None` is taken from the graph itself."""
+        if isinstance(edge_index, EdgeIndex):  # So that asking either way finds the same view.
+            size = (
+                _or_stated(size[0], edge_index.num_rows),
+                _or_stated(size[1], edge_index.num_cols),
+            )
         return _view(edge_index, *size)
 
     def edge_index(self) -> Tensor:
@@ -53,29 +64,30 @@ class Adjacency:
         """The same edges the other way, sharing this view's groupings."""
         flipped = Adjacency(self.target, self.source, (self.size[1], self.size[0]))
         flipped.by_source, flipped.by_target = self.by_target, self.by_source
+        flipped._sources_ascend = self.is_sorted
         return flipped
 
     @cached_property
     def by_target(self) -> Grouping:
-        return group_by(self.target, self.source, self.size[1])
+        if not self.is_sorted:
+            return group_by(self.target, self.source, self.size[1])
+        edge = torch.arange(len(self.target), device=self.target.device)
+        return Grouping(_starts(self.target, self.size[1]), self.source, edge)
 
     @cached_property
     def by_source(self) -> Grouping:
         return group_by(self.source, self.target, self.size[0])
 
     @cached_property
-    def is_sorted(self) -> bool:
-        return self.target.is_cpu and bool((self.target.diff() >= 0).all())
-
-    @cached_property
     def in_degree(self) -> Tensor:
         return self.by_target.ptr.diff()
 
     @cached_property
-    def isolated(self) -> Tensor | None:
-        """A column that marks the targets without edges, or `None` if there is no such target."""
-        marks = (self.in_degree == 0).unsqueeze(1)
-        return marks if torch.compiler.is_compiling() or marks.any() else None
+    def reached(self) -> Tensor | None:
+        """A column that marks the targets with edges, or `None` if all are known to have some."""
+        with torch.inference_mode(False):
+            marks = (self.in_degree > 0).unsqueeze(1)
+        return None if is_at_hand(marks) and marks.all() else marks
 
     def mean_weight(self, dtype: torch.dtype) -> Tensor:
         """The weights that make each target's sum a mean."""
@@ -87,10 +99,10 @@ class Adjacency:
 
     def ordered(self, weight: Tensor, by_source: bool) -> Tensor:
         """Edge weights in the order of a grouping."""
+        if self._sources_ascend if by_source else self.is_sorted:
+            return weight
         if by_source and self._mean is not None and weight is self._mean[0]:
             return self._mean[1]
-        if not by_source and self.is_sorted:
-            return weight
         return weight.index_select(0, (self.by_source if by_source else self.by_target).edge)
 
     def sum_by_target(self, value: Tensor) -> Tensor:
@@ -103,18 +115,23 @@ class Adjacency:
 
 def check_range(name: str, index: Tensor, count: int) -> None:
     """The CPU kernels do not check bounds. On other devices torch does."""
-    if index.is_cpu and index.numel() and not torch.compiler.is_compiling():
+    if is_at_hand(index) and index.numel():
         low, high = map(int, index.aminmax())
         if low < 0 or high >= count:
             raise IndexError(f"found {name} {low if low < 0 else high}, but there are {count}")
 
 
 def group_by(node: Tensor, other: Tensor, num_nodes: int) -> Grouping:
-    if node.is_cpu and not torch.compiler.is_compiling():
+    if is_at_hand(node):
         return Grouping(*map(torch.from_numpy, launch(kernels.group, node, other, num_nodes)))
     ordered, edge = node.sort(stable=True)
-    ptr = torch.searchsorted(ordered, torch.arange(num_nodes + 1, device=node.device))
-    return Grouping(ptr, other[edge], edge)
+    return Grouping(_starts(ordered, num_nodes), other[edge], edge)
+
+
+def _starts(ordered: Tensor, num_nodes: int) -> Tensor:
+    if is_at_hand(ordered):
+        return torch.from_numpy(launch(kernels.starts, ordered, num_nodes))
+    return torch.searchsorted(ordered, torch.arange(num_nodes + 1, device=ordered.device))
 
 
 def is_fused(edge_index: Adj) -> bool:
@@ -173,6 +190,10 @@ def _identity(argument: Any) -> Any:
     return WeakIdRef(argument), argument._version if is_plain else None
 
 
+def _or_stated(given: int | None, stated: int | None) -> int | None:
+    return stated if given is None else given
+
+
 @per_graph
 def _view(edge_index: Adj, num_sources: int | None, num_targets: int | None) -> Adjacency:
     own: Sizes = (None, None)
@@ -193,4 +214,6 @@ def _view(edge_index: Adj, num_sources: int | None, num_targets: int | None) -> 
         return int(index.max()) + 1 if len(index) else 0
 
     size = count(num_sources, own[0], source), count(num_targets, own[1], target)
-    return Adjacency(source, target, size)
+    return Adjacency(
+        source, target, size, is_sorted=isinstance(edge_index, EdgeIndex) and is_fused(edge_index)
+    )

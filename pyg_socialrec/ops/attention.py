@@ -54,7 +54,8 @@ def leave_one_out(
     rows = torch.stack([target + count * afresh, source + 2 * count], dim=1).flatten()
     results = torch.arange(len(edges), device=edges.device).repeat_interleave(2)
     weight = torch.stack([scale, -own * scale], dim=1).flatten()
-    return gather_sum(table, Adjacency(rows, results, (2 * count + num_values, len(edges))), weight)
+    size = 2 * count + num_values, len(edges)
+    return gather_sum(table, Adjacency(rows, results, size, is_sorted=True), weight)
 
 
 def _segment_max(x: Tensor, adjacency: Adjacency) -> Tensor:

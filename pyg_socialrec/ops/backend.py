@@ -12,14 +12,23 @@ _FLOATS = (torch.float32, torch.float64)
 _per_thread = threading.local()
 
 
+def is_at_hand(tensor: Tensor) -> bool:
+    """Whether its values can be read without waiting for a GPU or breaking a compiled graph."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def require(condition: Tensor, error: Exception) -> None:
+    """Raise the error unless the condition holds. A GPU fails later, as it does on a bad index."""
+    if not condition.is_cpu:
+        torch._assert_async(condition, str(error))
+    elif not condition:
+        raise error
+
+
 def has_kernel(*tensors: Tensor) -> bool:
     """Whether the kernels take these tensors. Otherwise callers use plain torch."""
     dtype = tensors[0].dtype
-    return (
-        dtype in _FLOATS
-        and all(tensor.is_cpu and tensor.dtype == dtype for tensor in tensors)
-        and not torch.compiler.is_compiling()
-    )
+    return dtype in _FLOATS and all(is_at_hand(x) and x.dtype == dtype for x in tensors)
 
 
 def num_threads() -> int:

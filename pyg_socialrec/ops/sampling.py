@@ -1,4 +1,4 @@
-"""Seeded draws of unseen items, the same on every device."""
+"""Seeded draws of edges and of unseen items, the same on every device."""
 
 from functools import cached_property
 
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from ..kernels import sampling as kernels
-from .backend import launch
+from .backend import is_at_hand, launch
+from .sets import distinct, ragged_range
 
 
 class UnseenSampler:
@@ -19,12 +20,14 @@ class UnseenSampler:
 
     def __init__(self, edge_index: Tensor, size: tuple[int, int]) -> None:
         self.num_users, self.num_items = size
-        keys = (edge_index[0] * self.num_items + edge_index[1]).unique()
+        keys = distinct(edge_index[0] * self.num_items + edge_index[1])
         self.owner, self.seen = keys // self.num_items, keys % self.num_items
         self.ptr = torch.searchsorted(self.owner, torch.arange(size[0] + 1, device=keys.device))
         self.num_unseen = self.num_items - self.ptr.diff()
 
-    def __call__(self, users: Tensor, count: int, seed: int, keys: Tensor | None = None) -> Tensor:
+    def __call__(
+        self, users: Tensor, count: int, seed: int | Tensor, keys: Tensor | None = None
+    ) -> Tensor:
         """`[len(users), count]` items. A row's draws depend only on `seed` and its key, which is
         its position unless `keys` are given. Each user must have an unseen item."""
         if keys is None:
@@ -39,11 +42,10 @@ class UnseenSampler:
         launch(kernels.draw_unseen, users, keys, seed, self.ptr, self.seen, self.num_items, out)
         return out
 
-    def in_torch(self, users: Tensor, count: int, seed: int, keys: Tensor) -> Tensor:
+    def in_torch(self, users: Tensor, count: int, seed: int | Tensor, keys: Tensor) -> Tensor:
         stream = _mix(seed + keys * kernels.GOLDEN).unsqueeze(1)
-        draws = torch.arange(1, count + 1, device=users.device) * kernels.GOLDEN
         users = users.unsqueeze(1)
-        rank = (_mix(stream + draws) & 0xFFFFFFFF) * self.num_unseen[users] >> 32
+        rank = _below(stream, torch.arange(count, device=users.device), self.num_unseen[users])
         passed = torch.searchsorted(self._gaps, users * (self.num_items + 1) + rank, right=True)
         return rank + passed - self.ptr[users]
 
@@ -54,9 +56,28 @@ class UnseenSampler:
         return self.owner * (self.num_items + 1) + self.seen - place
 
 
+def spread_sample(ptr: Tensor, nodes: Tensor, fanout: int, seed: int) -> Tensor:
+    """Up to `fanout` positions from each node's span `ptr[n]:ptr[n + 1]`, or all if that is 0.
+
+    They are evenly spaced from a random start: each is equally likely, and none comes twice.
+    """
+    fanout = fanout or 1 << 62
+    if is_at_hand(nodes):
+        return torch.from_numpy(launch(kernels.spread_sample, ptr, nodes, fanout, seed))
+    start = ptr[nodes]
+    degree = ptr[nodes + 1] - start
+    count, shift = degree.clamp(max=fanout), _below(seed, nodes, degree)
+    owner, place = ragged_range(count)
+    return start[owner] + (place * degree[owner] + shift[owner]) // count[owner]
+
+
 def keyed_uniform(seed: int | Tensor, keys: Tensor) -> Tensor:
     """A number in [0, 1) for each key, which depends on nothing but the seed and that key."""
     return (_mix(seed + keys * kernels.GOLDEN) & 0xFFFFFF) / (1 << 24)
+
+
+def _below(stream: int | Tensor, draw: Tensor, limit: Tensor) -> Tensor:
+    return (_mix(stream + (draw + 1) * kernels.GOLDEN) & 0xFFFFFFFF) * limit >> 32
 
 
 def _mix(x: Tensor) -> Tensor:

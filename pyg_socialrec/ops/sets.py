@@ -1,16 +1,51 @@
-"""Sets and ranges of indices."""
+"""Sets and ranges of indices.
+
+Asking a GPU how large a result is means waiting for it. So there `covering` and `numbered` give
+results whose size is known beforehand, and which hold more than is needed.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..kernels import sets as kernels
+from .backend import is_at_hand, launch
+
+# Marking beats sorting while at least one in this many possible values occurs.
+_SPARSEST = 256
+
 
 def distinct(index: Tensor) -> Tensor:
-    """The different values, ascending."""
-    if not index.is_cpu or torch.compiler.is_compiling():
+    """The different values of a non-negative index, ascending."""
+    if not is_at_hand(index) or not len(index):
         return index.unique()
+    count = int(index.max()) + 1
+    if count <= _SPARSEST * len(index):
+        return torch.from_numpy(launch(kernels.distinct, index, count))
     ordered = np.sort(index.numpy())  # Vectorised, and several times as fast as torch's sort.
     return torch.from_numpy(ordered[np.diff(ordered, prepend=-1) != 0])
+
+
+def covering(mask: Tensor) -> Tensor:
+    """Ascending positions among which are all where `mask` is true: on a CPU, just those."""
+    if is_at_hand(mask):
+        return mask.nonzero()[:, 0]
+    return torch.arange(len(mask), device=mask.device)
+
+
+def numbered(keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Few `values`, and `places` such that `values[places]` are the keys, which lie below `count`.
+
+    On a CPU the values are the distinct keys.
+    """
+    if not is_at_hand(keys):
+        everything = torch.arange(min(count, len(keys)), device=keys.device)
+        return (everything, keys) if count <= len(keys) else (keys, everything)
+    if count > 8 * len(keys):
+        return keys.unique(return_inverse=True)
+    values = distinct(keys)
+    place = keys.new_empty(count).scatter_(0, values, torch.arange(len(values)))
+    return values, place.index_select(0, keys)
 
 
 def ragged_range(counts: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..nn import GraphRec
-from ..schema import HYPEREDGE, INTERACTS, ITEM, ITEM_IN, TRUSTS, USER, USER_IN
+from ..schema import HISTORIES, HYPEREDGE, INTERACTS, ITEM, ITEM_IN, TRUSTS, USER, USER_IN
 from ..settings import Settings
 from ..tables import Tables
 from ..training.parts import PartSampler
@@ -47,8 +47,10 @@ class Ablator:
     def evidence(self, user: int) -> list[Evidence]:
         part = self.parts.around(torch.tensor([user]), torch.tensor([], dtype=torch.long), 0, 0)
         self.recipe.reach(part, self.settings)
+        ptr, _, edges = self.parts.views[INTERACTS].by_source
+        part.include(edges := edges[ptr[user] : ptr[user + 1]])
         graph, local = part.graph(), int(self.parts.local[USER][user])
-        own = (graph[INTERACTS].edge_index[0] == local).nonzero()[:, 0]
+        own = torch.searchsorted(graph[INTERACTS].e_id, edges)
         items = graph[ITEM].n_id[graph[INTERACTS].edge_index[1][own]].tolist()
         if isinstance(self.model, GraphRec):
             vectors, social = (
@@ -107,7 +109,7 @@ def _without(graph: HeteroData, key: Any, index: Tensor) -> HeteroData:
 
 
 def _without_interaction(graph: HeteroData, edge: Tensor) -> HeteroData:
-    graph = _without(graph, INTERACTS, edge)
+    graph = _without(_without(graph, INTERACTS, edge), HISTORIES, graph[INTERACTS].twin[edge])
     for name, node in zip(
         (USER, ITEM), graph[INTERACTS].edge_index.as_tensor()[:, edge], strict=True
     ):

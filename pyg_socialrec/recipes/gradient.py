@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..scoring import Scorer
 from ..settings import Settings
 from ..tables import Tables
+from ..training.memory import reusing_memory
 from ..training.objective import Objective
 from ..training.parts import Part
 from ..training.run import Run
@@ -20,14 +21,17 @@ from .base import Fitted, Recipe, Weights
 
 # Propagating over everything pays until the graph is this many times as large as a batch.
 WHOLE_GRAPH_BATCHES = 20
+# Beyond this many steps an epoch, larger batches are worth more: their parts overlap.
+AMPLE_STEPS = 64
 
 
 class GradientRecipe(Recipe):
     """Unless set, `batch_size`, `epochs`, `patience` and `graph` follow the data's size."""
 
-    # An epoch has this many steps, as long as a batch stays below the second number.
+    # An epoch has `fewest_steps` until a batch has reached the first of these sizes, and then up to
+    # `AMPLE_STEPS` until it has reached the second.
     fewest_steps: ClassVar[int] = 3
-    largest_batch: ClassVar[int] = 1 << 15
+    batch_limits: ClassVar[tuple[int, int]] = 1 << 15, 1 << 17
     # `epochs` and `patience`, counted in steps.
     most_steps: ClassVar[int] = 300
     patient_steps: ClassVar[int] = 24
@@ -53,9 +57,9 @@ class GradientRecipe(Recipe):
 
     def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
         settings, rows = super().settings_for(tables, given), len(tables.interactions)
-        batch = settings["batch_size"] or min(
-            math.ceil(rows / self.fewest_steps), self.largest_batch
-        )
+        usual, largest = self.batch_limits
+        limit = min(max(usual, math.ceil(rows / AMPLE_STEPS)), largest)
+        batch = settings["batch_size"] or min(math.ceil(rows / self.fewest_steps), limit)
         steps = math.ceil(rows / batch)
         is_large = self.graph_size(tables) > WHOLE_GRAPH_BATCHES * max(batch, 4096)
         return settings | {
@@ -96,7 +100,8 @@ class GradientRecipe(Recipe):
     def trainer(self, tables: Tables, settings: Settings, run: Run) -> Trainer:
         data, device = self.graph(tables), run.workers.device
         model, data = self.model(data, settings, run.start).to(device), data.to(device)
-        self.prepare(model, data, fresh=run.start is None)
+        with reusing_memory():
+            self.prepare(model, data, fresh=run.start is None)
         objective = self.objective(model, data, settings)
         if not objective.num_rows:
             raise InputError("there is nothing to learn: every user has every item")

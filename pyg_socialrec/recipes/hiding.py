@@ -8,7 +8,7 @@ import copy
 
 import numpy as np
 import torch
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -62,10 +62,10 @@ def _units(data: HeteroData, rows: Adjacency) -> np.ndarray:
     item, holder = data[ITEM_IN].edge_index.as_tensor().cpu().numpy()
     item_of = np.full(data[HYPEREDGE].num_nodes, -1)
     item_of[holder] = item
-    keys = (rows.target << 32 | rows.source).cpu().numpy()  # Ascending, as edges are sorted.
-    wanted = item_of[hyperedge] << 32 | user
-    edge = keys.searchsorted(wanted).clip(max=count - 1)
-    bought = keys[edge] == wanted
+    ptr, buyer, edge = (index.cpu().numpy() for index in rows.by_target)
+    purchases = csr_array((edge + 1, buyer, ptr), shape=rows.size[::-1])
+    edge = purchases[item_of[hyperedge], user] - 1 if len(user) else user
+    bought = (edge >= 0) & (item_of[hyperedge] >= 0)
     ends, size = (edge[bought], count + hyperedge[bought]), count + len(item_of)
     links = coo_array((np.ones(bought.sum(), bool), ends), shape=(size, size))
     return connected_components(links, directed=False)[1].astype(np.int64)

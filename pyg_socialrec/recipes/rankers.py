@@ -1,5 +1,6 @@
 """The models that rank by a dot product: SHGCN, its default form, LightGCN, and users' own."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -102,6 +103,7 @@ class PaperSHGCN(RankingRecipe):
     def reach(self, part: Part, settings: Settings) -> None:
         for _ in range(settings["layers"]):
             part.hyperedges(part.users, part.items)
+            part.fanout = math.ceil(part.fanout / 3)  # Each hop brings several times the nodes.
 
 
 class DefaultSHGCN(RankingRecipe):
@@ -184,6 +186,11 @@ class CustomRecipe(RankingRecipe):
 
     def encoder(self, data: SocialData, settings: Settings) -> nn.Module:
         return self.factory(data)
+
+    def objective(self, model: nn.Module, data: SocialData, settings: Settings) -> Objective:
+        objective = super().objective(model, data, settings)
+        objective.replayable = False
+        return objective
 
     def reach(self, part: Part, settings: Settings) -> None:
         raise InputError("a model of your own trains on the whole graph only")

@@ -14,15 +14,18 @@ from ..ops import (
     bpr_loss,
     edge_dot,
     keyed_uniform,
+    numbered,
     ragged_range,
     sampled_softmax_loss,
 )
 from ..schema import ITEM, USER
 from ..scoring import DotScorer
 from ..settings import Settings
-from ..training.objective import Batch
+from ..training.objective import Batch, Loss
 from .graph_objective import GraphObjective, Reach, shuffled_together
 from .hiding import Hider
+
+_TURNS = 3
 
 
 class RankingObjective(GraphObjective):
@@ -44,7 +47,13 @@ class RankingObjective(GraphObjective):
     def order(self, rng: np.random.Generator) -> NDArray:
         if self.hider is None:
             return super().order(rng)
-        return shuffled_together(self.hider.unit[self.edges].cpu().numpy(), rng)
+        unit = self.hider.unit[self.edges].cpu().numpy()
+        if not self.batched:
+            return shuffled_together(unit, rng)
+        # Each of a user's units falls in one of a few turns, so that a part has fewer users.
+        user = np.zeros(unit.max() + 1, np.int64)
+        user[unit] = self.users.cpu().numpy()
+        return shuffled_together((_TURNS * user + rng.integers(_TURNS, size=len(user)))[unit], rng)
 
     def step_graph(self, batch: Batch, users: Tensor, items: Tensor) -> HeteroData:
         graph = self.graph(users, items, batch.seed)
@@ -52,22 +61,20 @@ class RankingObjective(GraphObjective):
             return graph
         return self.hider.hide(graph, self.edges.index_select(0, batch.rows))
 
-    @torch.no_grad()
     def scorer(self) -> DotScorer:
-        vectors = self.model(self.data)
-        return DotScorer(*(x.detach().to("cpu", torch.float32, copy=True).numpy() for x in vectors))
+        return DotScorer(*self.vectors(self.model))
 
 
 class BprObjective(RankingObjective):
     """BPR over each row's own negatives, plus `l2` × the squared vectors of each scored pair."""
 
-    def loss(self, batch: Batch) -> Tensor:
+    def draw(self, batch: Batch) -> Loss:
         users, count = self.users.index_select(0, batch.own), self.settings["train_negatives"]
         negatives = self.unseen(users, count, batch.seed, batch.own)
         candidates = torch.cat([self.items.index_select(0, batch.own)[:, None], negatives], dim=1)
-        user, item = self.model(self.step_graph(batch, users, candidates))
+        graph = self.step_graph(batch, users, candidates)
         users, candidates = self.local(USER, users), self.local(ITEM, candidates)
-        return bpr_loss(user, item, users, candidates, self.settings["l2"])
+        return lambda: bpr_loss(*self.model(graph), users, candidates, self.settings["l2"])
 
 
 class SoftmaxObjective(RankingObjective):
@@ -82,27 +89,30 @@ class SoftmaxObjective(RankingObjective):
         self.chance = root / root.sum()
         self.cumulative = self.chance.cumsum(0)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def draw(self, batch: Batch) -> Loss:
         users, items = self.users.index_select(0, batch.own), self.items.index_select(0, batch.own)
         negatives, log_weight = self._negatives(batch.seed)
         users, owner, holder, held = self._distinct(users)
         graph = self.step_graph(batch, users, torch.cat([negatives, items]))
-        user, item = self.model(graph, self.local(USER, users))
 
         # Each user's own items among the negatives. All others point at the last, unused column.
         last = len(negatives) - 1
         column = torch.searchsorted(negatives[:last], held)
         column = torch.where(negatives.index_select(0, column) == held, column, last)
-        positive = edge_dot(
-            user, item, Adjacency(owner, self.local(ITEM, items), (len(user), len(item)))
-        )
-        sampled = item.index_select(0, self.local(ITEM, negatives))
         masked = holder * len(negatives) + column
-        return sampled_softmax_loss(
-            user, sampled, log_weight.to(user.dtype), masked, owner, positive
-        )
+        users, wanted = self.local(USER, users), self.local(ITEM, torch.cat([negatives, items]))
+        wanted, place = numbered(wanted, graph[ITEM].num_nodes)
+        sampled, seen = place[: len(negatives)], place[len(negatives) :]
 
-    def _negatives(self, seed: int) -> tuple[Tensor, Tensor]:
+        def loss() -> Tensor:
+            user, item = self.model(graph, users, wanted)
+            positive = edge_dot(user, item, Adjacency(owner, seen, (len(user), len(item))))
+            rivals, weight = item.index_select(0, sampled), log_weight.to(user.dtype)
+            return sampled_softmax_loss(user, rivals, weight, masked, owner, positive)
+
+        return loss
+
+    def _negatives(self, seed: int | Tensor) -> tuple[Tensor, Tensor]:
         """A stratified sample, ascending. A repeated item has all its weight on its first place,
         and the last item is repeated once more, so that the last place never has any."""
         count = self.settings["train_negatives"]

@@ -34,7 +34,8 @@ class PaperGraphRec(GradientRecipe):
     predicts_ratings = True
     uses = ("friends",)
     network: ClassVar[type[GraphRec]] = GraphRec
-    fewest_steps, largest_batch, most_steps, patient_steps = 1, 1 << 18, 300, 10
+    fewest_steps, most_steps, patient_steps = 1, 300, 10
+    batch_limits = 1 << 18, 1 << 18
     defaults: ClassVar[Settings] = _ADAPTIVE | {
         "dim": 64,
         "depth": 3,

@@ -15,7 +15,7 @@ from ..nn import GraphRec
 from ..schema import INTERACTS, ITEM, TRUSTS, USER
 from ..scoring import RatingScorer
 from ..settings import Settings
-from ..training.objective import Batch
+from ..training.objective import Batch, Loss
 from .graph_objective import GraphObjective, Reach, shuffled_together
 
 MOST_LEVELS = 21
@@ -81,28 +81,35 @@ class RatingObjective(GraphObjective):
             return super().order(rng)
         return shuffled_together(self.rows.source.cpu().numpy(), rng)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def draw(self, batch: Batch) -> Loss:
         edges = batch.own.sort().values  # In the graph's order, memory is read in sequence.
-        users, items = (
-            self.rows.source.index_select(0, edges),
-            self.rows.target.index_select(0, edges),
-        )
-        graph = self.graph(users, items, batch.seed, edges)
+        ends = [end.index_select(0, edges) for end in (self.rows.source, self.rows.target)]
+        graph = self.graph(ends[0], ends[1], batch.seed, edges)
         hidden = torch.searchsorted(graph[INTERACTS].e_id, edges) if self.batched else edges
-        error = self.model.predict_hidden(graph, hidden) - self.rating.index_select(0, edges)
-        loss = error.square().mean() / self.variance
-        tables = self.model.user_embedding, self.model.item_embedding
-        for name, table, nodes, degree in zip(
-            (USER, ITEM), tables, (users, items), self.degree, strict=True
-        ):
-            squares = table(graph[name]).square().sum(1).index_select(0, self.local(name, nodes))
-            loss = loss + self.settings["l2"] * (squares / degree.index_select(0, nodes)).mean()
+        penalised = [
+            (name, self.local(name, nodes), degree.index_select(0, nodes))
+            for name, nodes, degree in zip((USER, ITEM), ends, self.degree, strict=True)
+        ]
+        tables = {USER: self.model.user_embedding, ITEM: self.model.item_embedding}
+        rating = self.rating.index_select(0, edges)
+
+        def loss() -> Tensor:
+            total = (
+                self.model.predict_hidden(graph, hidden) - rating
+            ).square().mean() / self.variance
+            for name, nodes, degree in penalised:
+                squares = tables[name](graph[name]).square().sum(1).index_select(0, nodes)
+                total = total + self.settings["l2"] * (squares / degree).mean()
+            return total
+
         return loss
 
     @torch.no_grad()
     def scorer(self) -> DecoderScorer:
-        sides = zip(self.model.encode(self.data), self.model.encode(self._strangers()), strict=True)
-        user, item = (torch.cat(side).cpu().numpy() for side in sides)
+        sides = zip(
+            self.vectors(self.model.encode), self.model.encode(self._strangers()), strict=True
+        )
+        user, item = (np.concatenate([known, stranger.cpu()]) for known, stranger in sides)
         scale = torch.stack(self.rating.aminmax()).cpu().numpy()
         return DecoderScorer(scale, user, item, self.model)
 

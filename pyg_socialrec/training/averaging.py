@@ -23,8 +23,8 @@ class WeightAverage:
     def update(self) -> None:
         self._updates += 1
         share = max(1 - self.decay, 5 / (int(self._updates) + 4))
-        for name, average in self.weights.items():
-            average.lerp_(self._live[name], share)
+        if self.weights:
+            torch._foreach_lerp_(list(self.weights.values()), list(self._live.values()), share)
 
     @contextmanager
     def applied(self) -> Iterator[None]:

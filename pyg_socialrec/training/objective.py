@@ -1,6 +1,7 @@
 """What the trainer needs from a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ from torch import Tensor, nn
 
 from ..scoring import Scorer
 
+Loss = Callable[[], Tensor]
+
 
 class Batch(NamedTuple):
     """One step's training rows over all workers, this worker's share of them, and a seed."""
 
     rows: Tensor
     own: Tensor
-    seed: int
+    seed: int | Tensor
 
 
 class Objective(ABC):
@@ -26,6 +29,8 @@ class Objective(ABC):
     batch_size: int
     # Whether a step reads a part of the graph, and has sparse gradients.
     batched: bool = False
+    # Whether the model is known never to wait for a GPU, so that its steps can be recorded.
+    replayable: bool = True
 
     def order(self, rng: np.random.Generator) -> NDArray:
         """An epoch's rows, which are cut into batches of equal size."""
@@ -36,9 +41,12 @@ class Objective(ABC):
         return 1.0
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor:
-        """The mean loss of `batch.own`. It may depend on nothing random but `batch.seed` and
-        torch's generator, and a row's loss may not depend on which worker has it."""
+    def draw(self, batch: Batch) -> Loss:
+        """Sample what a step needs, and return the function that gives `batch.own`'s mean loss.
+
+        Drawing reads no weights, and nothing random but `batch.seed`. The function may use torch's
+        generator, but no size that depends on a tensor's values.
+        """
 
     @abstractmethod
     def scorer(self) -> Scorer:

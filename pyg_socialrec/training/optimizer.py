@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from ..ops import distinct
+
 _ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
 
 
@@ -21,6 +23,7 @@ class Optimizer:
             name: (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
             for name, p in self.parameters.items()
         }
+        self._totals: dict[str, Tensor] = {}
 
     def state(self) -> Mapping[str, Tensor]:
         """The tensors themselves: writing into them restores the optimiser."""
@@ -41,7 +44,7 @@ class Optimizer:
                 continue
             *tables, steps = parameter, *self._moments[name]
             if grad.is_sparse:
-                (rows, grad), whole = _distinct_rows(grad), tables
+                (rows, grad), whole = self._by_row(name, grad), tables
                 tables = [table.index_select(0, rows) for table in whole]
                 write_back += zip(whole, [rows] * 3, tables, strict=True)
             by_lr[self._lr[name]].append((tables[0], grad.contiguous(), *tables[1:], steps))
@@ -51,8 +54,16 @@ class Optimizer:
         for table, rows, part in write_back:
             table.index_put_((rows,), part)
 
-
-def _distinct_rows(grad: Tensor) -> tuple[Tensor, Tensor]:
-    if not (grad._indices()[0].diff() > 0).all():  # One part's rows are distinct as they come.
-        grad = grad.coalesce()
-    return grad._indices()[0], grad._values()
+    def _by_row(self, name: str, grad: Tensor) -> tuple[Tensor, Tensor]:
+        """Rows and their whole gradients. On a GPU a row may repeat, each time with all of it,
+        since counting the distinct ones would mean waiting."""
+        rows, values = grad._indices()[0], grad._values()
+        if rows.is_cpu and (rows.diff() > 0).all():
+            return rows, values
+        if name not in self._totals:
+            self._totals[name] = torch.zeros_like(self.parameters[name])
+        totals = self._totals[name].index_add_(0, rows, values)
+        rows = distinct(rows) if rows.is_cpu else rows
+        values = totals.index_select(0, rows)
+        totals.index_fill_(0, rows, 0)
+        return rows, values

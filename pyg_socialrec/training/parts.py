@@ -1,13 +1,26 @@
 """Bounded parts of a large graph, for steps whose cost does not depend on the graph's size."""
 
 from collections import defaultdict
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..ops import Adjacency, as_edge_index, distinct, keyed_uniform, ragged_range
-from ..schema import HYPEREDGE, INTERACTS, ITEM, ITEM_IN, JOINS, SUPPORTS, TRUSTS, USER, USER_IN
+from ..ops import Adjacency, as_edge_index, distinct, spread_sample
+from ..schema import (
+    HISTORIES,
+    HYPEREDGE,
+    INTERACTS,
+    ITEM,
+    ITEM_IN,
+    JOINS,
+    RELATION,
+    SUPPORTS,
+    TRUSTS,
+    USER,
+    USER_IN,
+)
 
 EdgeType = tuple[str, str, str]
 
@@ -20,14 +33,18 @@ class PartSampler:
         self.views = {
             name: Adjacency.of(store.edge_index, store.size()) for name, store in data.edge_items()
         }
-        device = self.views[INTERACTS].source.device
-        # Each node's index within the latest part. Only the entries of that part are meaningful.
-        self.local = {
-            name: torch.zeros(store.num_nodes, dtype=torch.long, device=device)
-            for name, store in data.node_items()
-        }
         rated = self.views[INTERACTS]
-        self.degree = {USER: rated.by_source.ptr.diff().float(), ITEM: rated.in_degree.float()}
+        ptr, items, self.interaction_of_history = rated.by_source
+        users = torch.repeat_interleave(ptr.diff())
+        self.views[HISTORIES] = Adjacency(items, users, rated.size[::-1], is_sorted=True)
+        self.degree = {USER: ptr.diff().float(), ITEM: rated.in_degree.float()}
+        # Each node's index within the latest part. Only the entries of that part are meaningful.
+        self.local = {name: ptr.new_zeros(store.num_nodes) for name, store in data.node_items()}
+
+    @cached_property
+    def history_of_interaction(self) -> Tensor:
+        order = self.interaction_of_history
+        return torch.empty_like(order).scatter_(0, order, _places(order))
 
     def around(self, users: Tensor, items: Tensor, fanout: int, seed: int) -> "Part":
         return Part(self, users, items, fanout, seed)
@@ -41,21 +58,27 @@ class Part:
         self, sampler: PartSampler, users: Tensor, items: Tensor, fanout: int, seed: int
     ) -> None:
         self.sampler, self.fanout, self.seed = sampler, fanout, seed
-        self._nodes: dict[str, list[Tensor]] = defaultdict(lambda: [users[:0]])
-        self._edges: dict[EdgeType, list[Tensor]] = defaultdict(lambda: [users[:0]])
-        self._nodes[USER].append(users)
-        self._nodes[ITEM].append(items)
+        self._included: Tensor | None = None
+        self._found: dict[str | EdgeType, list[Tensor]] = defaultdict(lambda: [users[:0]])
+        self._found[USER].append(users)
+        self._found[ITEM].append(items)
 
     @property
     def users(self) -> Tensor:
-        return _merged(self._nodes[USER])
+        return self._all(USER)
 
     @property
     def items(self) -> Tensor:
-        return _merged(self._nodes[ITEM])
+        return self._all(ITEM)
+
+    @property
+    def share(self) -> float:
+        """The share of the graph's edges that the part holds."""
+        views = self.sampler.views
+        return sum(len(self._all(n)) for n in views) / sum(len(v.source) for v in views.values())
 
     def histories(self, users: Tensor) -> None:
-        self._follow(INTERACTS, users, outward=True, fanout=self.fanout)
+        self._follow(HISTORIES, users, outward=False, fanout=self.fanout)
 
     def buyers(self, items: Tensor) -> None:
         self._follow(INTERACTS, items, outward=False, fanout=self.fanout)
@@ -68,54 +91,67 @@ class Part:
         self._follow(USER_IN, users, outward=True, fanout=self.fanout)
         if items is not None:
             self._follow(ITEM_IN, items, outward=True, fanout=self.fanout)
-        hyperedges = _merged(self._nodes[HYPEREDGE])
+        hyperedges = self._all(HYPEREDGE)
         self._follow(USER_IN, hyperedges, outward=False)
         self._follow(ITEM_IN, hyperedges, outward=False)
         self._follow(SUPPORTS, hyperedges, outward=True)
-        self._follow(JOINS, _merged(self._nodes[JOINS[2]]), outward=False)
+        self._follow(JOINS, self._all(RELATION), outward=False)
 
     def include(self, interactions: Tensor) -> None:
-        """Add these interaction edges, whose users and items must be in the part."""
-        self._edges[INTERACTS].append(interactions)
+        """Add these edges in both directions. Their users and items must be in the part. Each
+        gets a `twin` in the graph: its position among the history edges."""
+        self._included = interactions
+        self._found[INTERACTS].append(interactions)
+        self._found[HISTORIES].append(self.sampler.history_of_interaction[interactions])
 
     def graph(self) -> HeteroData:
-        """The part as a graph. `n_id` and `e_id` name its nodes and edges in the whole, ascending,
-        and users and items have their whole `degree`. `sampler.local` now leads into it."""
+        """The part as a graph. `n_id` and `e_id` name its nodes and edges in the whole, and users
+        and items have their whole `degree`. `sampler.local` now leads into it. Attributes of the
+        graph itself are shared."""
         sampler, part = self.sampler, HeteroData()
+        part.stores[0].update(sampler.data.stores[0])
         for name, whole in sampler.data.node_items():
-            nodes = _merged(self._nodes[name])
-            sampler.local[name][nodes] = torch.arange(len(nodes), device=nodes.device)
+            nodes = self._all(name)
+            sampler.local[name].scatter_(0, nodes, _places(nodes))
             part[name].update(_selected(whole, nodes) | {"num_nodes": len(nodes), "n_id": nodes})
             if name in sampler.degree:
                 part[name].degree = sampler.degree[name].index_select(0, nodes)
-        for name, whole in sampler.data.edge_items():
-            edges, view = _merged(self._edges[name]), sampler.views[name]
+        for name, view in sampler.views.items():
+            edges = self._all(name)
             source = sampler.local[name[0]].index_select(0, view.source.index_select(0, edges))
             target = sampler.local[name[2]].index_select(0, view.target.index_select(0, edges))
             size = part[name[0]].num_nodes, part[name[2]].num_nodes
-            part[name].update(_selected(whole, edges) | {"e_id": edges})
             part[name].edge_index = as_edge_index(source, target, size, fused=True)
+            if name == HISTORIES:
+                edges = sampler.interaction_of_history.index_select(0, edges)
+            whole = sampler.data[INTERACTS if name == HISTORIES else name]
+            part[name].update(_selected(whole, edges) | {"e_id": edges})
+        if (included := self._included) is not None:
+            edges, twins = self._all(INTERACTS), sampler.history_of_interaction[included]
+            part[INTERACTS].twin = torch.full_like(edges, -1).scatter_(
+                0,
+                torch.searchsorted(edges, included),
+                torch.searchsorted(self._all(HISTORIES), twins),
+            )
         return part
 
     def _follow(self, name: EdgeType, nodes: Tensor, outward: bool, fanout: int = 0) -> None:
         view = self.sampler.views[name]
         ptr, other, edge = view.by_source if outward else view.by_target
-        start = ptr.index_select(0, nodes)
-        degree = ptr.index_select(0, nodes + 1) - start
-        count = degree.clamp(max=fanout) if fanout else degree
-        owner, place = ragged_range(count)
-        if fanout:  # Evenly spaced edges from a random start: each is equally likely, none twice.
-            shift = (keyed_uniform(self.seed + outward, nodes).double() * degree).long()
-            place = (place * degree[owner] + shift[owner]) // count[owner]
-        slots = start.index_select(0, owner) + place
-        self._edges[name].append(edge.index_select(0, slots))
-        self._nodes[name[2] if outward else name[0]].append(other.index_select(0, slots))
+        slots = spread_sample(ptr, nodes, fanout, self.seed + outward)
+        self._found[name].append(edge.index_select(0, slots) if outward else slots)
+        self._found[name[2] if outward else name[0]].append(other.index_select(0, slots))
+
+    def _all(self, name: str | EdgeType) -> Tensor:
+        """The nodes or edges of this type so far, ascending."""
+        pieces = self._found[name]
+        if len(pieces) > 1:
+            pieces[:] = [distinct(torch.cat(pieces))]
+        return pieces[0]
 
 
-def _merged(pieces: list[Tensor]) -> Tensor:
-    if len(pieces) > 1:
-        pieces[:] = [distinct(torch.cat(pieces))]
-    return pieces[0]
+def _places(index: Tensor) -> Tensor:
+    return torch.arange(len(index), device=index.device)
 
 
 def _selected(store: dict, index: Tensor) -> dict[str, Tensor]:

@@ -3,9 +3,10 @@
 import math
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,8 +19,9 @@ from ..settings import Settings
 from ..storage import group_of, nested
 from .averaging import WeightAverage
 from .checkpoint import State
+from .cuda import Ahead, Replayed, Step
 from .memory import reusing_memory
-from .objective import Batch, Objective
+from .objective import Batch, Loss, Objective
 from .optimizer import Optimizer
 from .run import Run
 from .stopping import best_epoch, should_stop
@@ -57,6 +59,12 @@ class Trainer:
         self._step = 0
         self._loss = torch.zeros((), device=run.workers.device)
         self._best: dict[str, Tensor] = {}
+        self._descend: Step = self._plain_step
+        self._ahead: Callable[[Callable[[], Loss]], Loss] = lambda draw: draw()
+        if run.workers.accelerator and objective.batched:
+            self._ahead = Ahead()
+        elif run.workers.accelerator and objective.replayable and run.workers.count == 1:
+            self._descend = Replayed(self._plain_step)
 
     def train(self) -> History:
         checkpoint = self.run.checkpoint
@@ -88,20 +96,23 @@ class Trainer:
         interval = math.ceil(self.steps_per_epoch / _AVERAGES_PER_EPOCH)
         self.model.train()
         while self._step < self.steps_per_epoch:
-            rows, seed = batches[self._step], seeds[self._step]
-            self.backward(rows, seed)
-            self.optimizer.step()
+            _seed_torch(seeds[self._step], workers.device)
+            self._descend(batches[self._step], seeds[self._step])
             self._step += 1
             if (self.steps_per_epoch - self._step) % interval == 0:
                 self.average.update()
             yield
 
-    def backward(self, rows: Tensor, seed: int) -> None:
+    def _plain_step(self, rows: Tensor, seed: int | Tensor) -> None:
+        self.backward(rows, seed)
+        self.optimizer.step()
+
+    def backward(self, rows: Tensor, seed: int | Tensor) -> None:
         """Leave the gradient of the batch's mean loss in the model, on every worker."""
         own = self.run.workers.share(rows)
-        _seed_torch(seed, rows.device)
         # A worker without a row still has to take part in the exchange of gradients.
-        loss = self.objective.loss(Batch(rows, own if len(own) else rows, seed))
+        batch = Batch(rows, own if len(own) else rows, seed)
+        loss = self._ahead(partial(self.objective.draw, batch))()
         if own is not rows:
             loss = loss * (len(own) / len(rows))
         loss.backward()
@@ -190,8 +201,10 @@ def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, NDArray]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch inside the block, and give the caller their own random state back."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    """Seed torch inside the block, where a GPU is the current one, and then give the caller their
+    own random state back."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), torch.cuda.device(device) if gpus else nullcontext():
         _seed_torch(seed, device)
         yield
 
@@ -199,5 +212,4 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def _seed_torch(seed: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
-        with torch.cuda.device(device):
-            torch.cuda.manual_seed(seed)
+        torch.cuda.manual_seed(seed)

@@ -1,18 +1,19 @@
-"""These need a GPU, but for the first, which runs the GPU's code path for lists on the CPU."""
+"""Training and lists on a GPU. Tests that need none run its code paths on the CPU."""
+
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from fitting import every_neural_model, quick_fit, small
+from fitting import every_neural_model, needs_cuda, quick_fit, step_outcome, trainer_of
+from frames import frame
 
 import pyg_socialrec as sr
-from pyg_socialrec.recipes import recipe_for
+from pyg_socialrec import nn, ops
 from pyg_socialrec.tables import assemble
-from pyg_socialrec.training.run import Run
-from pyg_socialrec.training.workers import Workers
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+both_graphs = pytest.mark.parametrize("graph", ["whole", "batched"])
 
 
 def test_lists_selected_by_torch_have_the_sparse_term(trained):
@@ -24,7 +25,7 @@ def test_lists_selected_by_torch_have_the_sparse_term(trained):
 
 @needs_cuda
 @every_neural_model
-@pytest.mark.parametrize("graph", ["whole", "batched"])
+@both_graphs
 def test_a_model_trained_on_a_gpu_moves_to_the_cpu(tables_for, name, graph, tmp_path):
     data = sr.SocialData.from_tables(**tables_for(name))
     model, on_cpu = (quick_fit(name, data, True, device=d, graph=graph) for d in ("cuda", "cpu"))
@@ -42,21 +43,97 @@ def test_a_model_trained_on_a_gpu_moves_to_the_cpu(tables_for, name, graph, tmp_
         )
 
 
+@pytest.fixture
+def mixed(tables_for):
+    """A model's tables, with pairs of friends, a link to oneself and a group besides."""
+    friends = frame("user friend", "u1 u2", "u2 u9", "u3 u3")
+    groups = frame("group user item", "1 u3 i1", "1 u4 i1", "1 u5 i1")
+    return lambda name: assemble(**{"friends": friends, "groups": groups} | tables_for(name))
+
+
+@every_neural_model
+@both_graphs
+def test_the_forms_for_a_gpu_give_the_kernels_step(mixed, name, graph, monkeypatch):
+    tables, settings = mixed(name), {"graph": graph, "fanout": 3}
+    expected = step_outcome(trainer_of(name, tables, **settings), 200)
+    for module in (ops.adjacency, ops.backend, ops.sampling, ops.sets):
+        monkeypatch.setattr(module, "is_at_hand", lambda _: False)
+    found = step_outcome(trainer_of(name, tables, **settings), 200)
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
+
+
 @needs_cuda
 @every_neural_model
-@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
-def test_a_whole_graph_step_never_waits_for_the_gpu(tables_for, name):
-    (model, given), tables = small(name), assemble(**tables_for(name))
-    recipe, run = recipe_for(model, given["preset"]), Run(0, Workers(torch.device("cuda")))
-    trainer, rows = (
-        recipe.trainer(tables, recipe.settings_for(tables, given), run),
-        torch.arange(99).cuda(),
-    )
+@both_graphs
+def test_a_gpu_takes_the_cpus_step(mixed, name, graph):
+    settings = {"graph": graph, "fanout": 3, "dropout": 0}
+    cpu, gpu = (trainer_of(name, mixed(name), device, **settings) for device in ("cpu", "cuda"))
+    gpu.model.load_state_dict(cpu.model.state_dict())
+    torch.testing.assert_close(step_outcome(gpu, 200), step_outcome(cpu, 200), rtol=1e-3, atol=1e-4)
+    for trainer in (cpu, gpu):
+        trainer.optimizer.step()
+    moments = [{n: x.cpu() for n, x in t.optimizer.state().items()} for t in (gpu, cpu)]
+    torch.testing.assert_close(*moments, rtol=1e-3, atol=1e-5)
+
+
+@contextmanager
+def waiting(mode):
+    before = torch.cuda.get_sync_debug_mode()
+    torch.cuda.set_sync_debug_mode(mode)
     try:
-        for mode in ("default", "error"):  # The first step builds the indices.
-            torch.cuda.set_sync_debug_mode(mode)
-            trainer.backward(rows, seed=0)
-            trainer.optimizer.step()
+        yield
     finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert trainer._loss.isfinite()
+        torch.cuda.set_sync_debug_mode(before)
+
+
+@needs_cuda
+@every_neural_model
+@both_graphs
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_a_step_never_waits_for_the_gpu(mixed, name, graph):
+    """Only drawing a part may wait, and only for its own stream."""
+    trainer = trainer_of(name, mixed(name), "cuda", graph=graph, batch_size=100)
+    draw, training = trainer.objective.draw, torch.cuda.current_stream()
+
+    def drawn_aside(batch):
+        assert torch.cuda.current_stream() != training
+        with waiting("default"):
+            return draw(batch)
+
+    if graph == "batched":
+        trainer.objective.draw = drawn_aside
+    list(trainer.steps())  # The first epoch builds indices and records the step.
+    trainer.end_epoch()
+    next(steps := trainer.steps())
+    with waiting("error"):
+        assert len(list(steps)) > 10
+    trainer.end_epoch()
+    assert trainer.history.loss[1] < trainer.history.loss[0]
+
+
+@needs_cuda
+@every_neural_model
+@both_graphs
+def test_steps_replayed_or_drawn_ahead_are_the_plain_steps(mixed, name, graph):
+    fast, plain = (
+        trainer_of(name, mixed(name), "cuda", graph=graph, batch_size=450, lr=0.003) for _ in "12"
+    )
+    plain._descend, plain._ahead = plain._plain_step, lambda draw: draw()
+    for trainer in (fast, plain) * 3:
+        list(trainer.steps())
+        trainer.end_epoch()
+        with trainer.average.applied():
+            trainer.objective.scorer()
+    assert fast.history.loss == pytest.approx(plain.history.loss, rel=1e-3)
+
+
+@needs_cuda
+def test_a_module_that_waits_for_the_gpu_trains_there(shop):
+    class Waiting(nn.LightGCN):
+        def forward(self, data):
+            assert self.item_embedding.weight.isfinite().all()
+            return super().forward(data)
+
+    data = sr.SocialData.from_tables(**shop)
+    model = sr.fit(lambda graph: Waiting(*graph.tables.size), data, device="cuda", verbose=False)
+    assert model.report["metrics"]["ndcg@10"] > model.report["baseline"]["metrics"]["ndcg@10"]

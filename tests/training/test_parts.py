@@ -2,32 +2,20 @@
 
 import gc
 
+import numpy as np
 import pytest
 import torch
-from fitting import every_neural_model, small
+from fitting import every_neural_model, step_outcome, trainer_of
 from frames import frame
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyg_socialrec as sr
 from pyg_socialrec import synthetic
-from pyg_socialrec.recipes import recipe_for
-from pyg_socialrec.schema import INTERACTS
+from pyg_socialrec.recipes import graph_objective, recipe_for
+from pyg_socialrec.schema import HISTORIES
 from pyg_socialrec.tables import assemble
 from pyg_socialrec.training.objective import Batch
-from pyg_socialrec.training.parts import PartSampler
-from pyg_socialrec.training.run import Run
-from pyg_socialrec.training.trainer import seeded
-
-
-def trainer_of(name, tables, **settings):
-    model, given = small(name)
-    recipe = recipe_for(model, given["preset"])
-    with seeded(0, torch.device("cpu")):
-        return recipe.trainer(tables, recipe.settings_for(tables, given | settings), Run())
-
-
-def gradients(trainer):
-    return {n: p.grad.to_dense() for n, p in trainer.model.named_parameters() if p.grad is not None}
+from pyg_socialrec.training.parts import Part, PartSampler
 
 
 @every_neural_model
@@ -37,14 +25,29 @@ def test_with_every_neighbour_a_batched_step_is_the_whole_step(tables_for, name,
     tables, outcomes = assemble(**tables_for(name), groups=groups), []
     for graph in ("whole", "batched"):
         trainer = trainer_of(name, tables, graph=graph, fanout=0, loss=loss, train_negatives=3)
-        with seeded(1, torch.device("cpu")):
-            for parameter in trainer.model.parameters():  # No weight may hide a path by being zero.
-                parameter.data += 0.1 * torch.randn_like(parameter)
-            rows = torch.randperm(trainer.objective.num_rows)[:5]
-        trainer.backward(rows, seed=3)
-        outcomes.append(gradients(trainer) | {"loss": trainer._loss})
+        outcomes.append(step_outcome(trainer, 5))
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-5)
     assert any(p.grad.is_sparse for p in trainer.model.parameters())
+
+
+@every_neural_model
+def test_a_pass_in_chunks_is_the_whole_pass(tables_for, name, monkeypatch):
+    spare = {"users": ["idle"], "items": ["unsold"]}
+    trainer = trainer_of(name, assemble(**tables_for(name), **spare), graph="batched")
+    trainer.model.eval()
+    whole, graphs = trainer.objective.scorer().arrays(), []
+    monkeypatch.setattr(graph_objective, "ROWS_PER_CHUNK", 100)
+    monkeypatch.setattr(Part, "graph", lambda part, f=Part.graph: graphs.append(part) or f(part))
+    torch.testing.assert_close(trainer.objective.scorer().arrays(), whole, rtol=1e-4, atol=1e-5)
+    assert len(graphs) >= (10 if name in ("shgcn", "graphrec") else 2)
+
+
+def test_a_batched_epoch_takes_each_row_once_and_a_user_in_three_turns(shop):
+    objective = trainer_of("lightgcn", assemble(**shop), graph="batched").objective
+    order = objective.order(np.random.default_rng(0))
+    assert sorted(order) == list(range(objective.num_rows))
+    users = objective.users.numpy()[order]
+    assert np.bincount(users[np.diff(users, prepend=-1) != 0]).max() == 3
 
 
 class Work(TorchDispatchMode):
@@ -86,8 +89,8 @@ def test_a_hub_is_sampled_evenly_and_without_repeats():
         part = sampler.around(torch.arange(2), torch.arange(0), fanout=10, seed=seed)
         part.histories(part.users)
         graph = part.graph()
-        assert graph[INTERACTS].num_edges == 11
-        counts[graph[INTERACTS].e_id] += 1
+        assert graph[HISTORIES].num_edges == 11
+        counts[graph[HISTORIES].e_id] += 1
     assert graph["user"].degree.tolist() == [50, 1]
     assert counts.sort().values[[0, -2, -1]].tolist() == pytest.approx([100, 100, 500], abs=35)
 
@@ -106,14 +109,12 @@ def test_the_trainer_chooses_by_size_unless_told():
 def test_a_sampled_step_hides_its_target(reviews, name):
     trainer = trainer_of(name, assemble(**reviews), graph="batched", fanout=2)
     objective, predictions, row = trainer.objective, [], torch.tensor([7])
-    for parameter in trainer.model.parameters():
-        parameter.data += 0.1 * torch.randn_like(parameter)
     decode = trainer.model.decode
     trainer.model.decode = lambda *vectors: predictions.append(decode(*vectors)) or predictions[-1]
     for rating in (1, 5):
         objective.rating[row] = rating
         recipe_for(*name.split(":")).prepare(trainer.model, objective.data, fresh=False)
-        objective.loss(Batch(row, row, seed=0))
+        objective.draw(Batch(row, row, seed=0))()
     assert predictions[0].item() == pytest.approx(predictions[1].item(), abs=1e-5)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fitting import assert_same_model
+from fitting import assert_same_model, needs_cuda
 
 import pyg_socialrec as sr
 
@@ -30,8 +30,9 @@ def torchrun(*arguments, restarts=0):
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback device")
 
 
-def test_two_workers_give_one_workers_gradients(tmp_path):
-    torchrun(SCRIPT, "gradients", tmp_path)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_two_workers_give_one_workers_gradients(tmp_path, device):
+    torchrun(SCRIPT, "gradients", tmp_path, device)
     files = sorted(tmp_path.glob("*.npz"))
     assert len(files) == 8
     for file in files:

@@ -18,18 +18,20 @@ from pyg_socialrec.training.run import Run
 from pyg_socialrec.training.workers import Workers, join_workers
 
 
-def save_gradients(folder):
+def save_gradients(folder, device):
+    if device == "cuda":  # NCCL would need a GPU for each worker.
+        torch.distributed.init_process_group("gloo")
     made = {"shgcn": synthetic.shop(150, 60, topics=4), "graphrec": synthetic.reviews(100, 30)}
-    with join_workers("cpu") as both:
+    with join_workers(device) as both:
         for name, preset, graph in product(made, (None, "paper"), ("whole", "batched")):
             recipe, tables, found = recipe_for(name, preset), assemble(**made[name]), {}
             settings = recipe.settings_for(tables, {"graph": graph, "fanout": 0, "dim": 8})
             for label, workers in (("one", Workers(both.device)), ("two", both)):
                 torch.manual_seed(0)
                 trainer = recipe.trainer(tables, settings, Run(0, workers))
-                trainer.backward(torch.arange(0, 501, 5), seed=4)
+                trainer.backward(torch.arange(0, 501, 5, device=device), seed=4)
                 parts = [p.grad.to_dense().flatten() for p in trainer.model.parameters()]
-                found[label] = torch.cat(parts).numpy()
+                found[label] = torch.cat(parts).cpu().numpy()
             if both.leads:
                 np.savez(f"{folder}/{name}-{preset}-{graph}.npz", **found)
 

@@ -49,19 +49,18 @@ class HyperedgeConv(WeightedSumConv):
     ) -> Tensor:
         source, _, view = unpack(x, edge_index, size)
         if weight is None:
-            alpha, empty = view.mean_weight(source.dtype), view.isolated
+            alpha, reached = view.mean_weight(source.dtype), view.reached
         else:
             if weight.shape != (len(source),):
                 raise ValueError(f"expected {len(source)} weights, not {list(weight.shape)}")
             alpha = weight.to(source.dtype).index_select(0, view.source)
             total = view.sum_by_target(alpha)
             alpha = alpha * safe_reciprocal(total).index_select(0, view.target)
-            empty = (total == 0).unsqueeze(1)
-        if (
-            view.size[0] < view.size[1]
-        ):  # A mean commutes with the affine map: take the cheaper order.
+            reached = (total != 0).unsqueeze(1)
+        # A mean commutes with the affine map: take the cheaper order.
+        if view.size[0] < view.size[1]:
             out = self.weighted_sum(self.lin(source), edge_index, view, alpha)
         else:
             out = self.lin(self.weighted_sum(source, edge_index, view, alpha))
         out = leaky_relu_(out)
-        return out if empty is None else out * ~empty
+        return out if reached is None else out * reached

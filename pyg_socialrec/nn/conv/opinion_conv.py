@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.typing import Adj, OptTensor, PairTensor
 
-from ...ops import Adjacency, as_edge_index, gather_sum, is_fused, per_graph
+from ...ops import Adjacency, as_edge_index, gather_sum, is_fused, numbered, per_graph, require
 from ..mlp import PairMLP
 from .attention_pool import AttentionPoolConv
 from .base import unpack
@@ -91,11 +91,11 @@ def _distinct_opinions(
         level = torch.arange(num_levels, device=view.source.device)
     if level.shape != view.source.shape:
         raise ValueError(f"{len(view.source)} edges do not match {len(level)} opinions")
-    if len(level) and not 0 <= level.min() <= level.max() < num_levels:
-        raise IndexError(f"levels must lie between 0 and {num_levels - 1}")
-    keys, pair = (view.source * num_levels + level).unique(return_inverse=True)
+    known = ((level >= 0) & (level < num_levels)).all()
+    require(known, IndexError(f"levels must lie between 0 and {num_levels - 1}"))
+    keys, pair = numbered(view.source * num_levels + level, num_sources * num_levels)
     halves = torch.stack([keys // num_levels, keys % num_levels + num_sources], dim=1).flatten()
     owner = torch.arange(len(keys), device=keys.device).repeat_interleave(2)
-    parts = Adjacency(halves, owner, (num_sources + num_levels, len(keys)))
+    parts = Adjacency(halves, owner, (num_sources + num_levels, len(keys)), is_sorted=True)
     size = len(keys), num_targets
     return parts, as_edge_index(pair, view.target, size, is_fused(edge_index))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.typing import Adj
 
-from ...ops import Adjacency, is_fused, per_graph, sorted_edge_index
+from ...ops import Adjacency, is_fused, per_graph, require, sorted_edge_index
 
 
 class Wiring(NamedTuple):
@@ -35,8 +35,8 @@ def wire(
     edges = partial(sorted_edge_index, fused=is_fused(user_in))
     user, item = Adjacency.of(user_in, (users, count)), Adjacency.of(item_in, (items, count))
     pairs, count = Adjacency.of(joins, (users, None)), max(user.size[1], item.size[1])
-    if not (pairs.in_degree == 2).all():
-        raise ValueError("each relation must be joined by exactly two users")
+    two = (pairs.in_degree == 2).all()
+    require(two, ValueError("each relation must be joined by exactly two users"))
     pair = pairs.by_target.other.view(-1, 2)
     friends, order = edges(pair.flatten(), pair.flip(1).flatten(), (users, users))
     member = torch.cat([user.source, item.source + users])

@@ -39,7 +39,7 @@ class CosineRanker(nn.Module):
         self, data: HeteroData, users: OptTensor = None, items: OptTensor = None
     ) -> PairTensor:
         user, item = self.encoder(data)
-        degree = data[ITEM].degree if "degree" in data[ITEM] else Interactions.of(data).degree[1]
+        degree = data[ITEM].degree if "degree" in data[ITEM] else Interactions.of(data).items.degree
         user = unit_rows(_rows(user, users)) / self.temperature
         bias = self.popularity * _rows(degree, items).log1p().unsqueeze(1)
         return (

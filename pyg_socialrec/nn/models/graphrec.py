@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +8,7 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor, PairTensor
 
 from ...ops import Adjacency, is_fused, per_graph, sorted_edge_index
-from ...schema import INTERACTS, ITEM, TRUSTS, USER
+from ...schema import HISTORIES, INTERACTS, ITEM, TRUSTS, USER
 from ..conv import OpinionConv, TrustConv
 from ..embedding import NodeEmbedding
 from ..interactions import Interactions
@@ -104,51 +105,60 @@ class GraphRec(nn.Module):
         last have a row per hidden edge. A friend's vector holds none of the user's own ratings."""
         user, item = self.user_embedding(data[USER]), self.item_embedding(data[ITEM])
         opinion, rated = self.opinion_embedding.weight, data[INTERACTS]
-        level, to_users, user_level, order, place = _opinions(
-            rated.edge_index, rated.rating, self.levels, len(user), len(item)
-        )
+        if HISTORIES in data.edge_types:
+            to_users, rating = data[HISTORIES].edge_index, data[HISTORIES].rating
+            order, twin = slice(None), rated.get("twin")
+        else:
+            to_users, rating, order, twin = _reversed(
+                rated.edge_index, rated.rating, len(user), len(item)
+            )
         user_weight = item_weight = None
         if "weight" in rated or "degree" in data[USER]:
-            user_weight, item_weight = Interactions.of(data).weight
-            user_weight = user_weight[order]
-        user_hide = None if hide is None else place[hide]
-        own = everyone = self.item_space(
-            (item, user), to_users, opinion, user_level, user_hide, user_weight
+            edges = Interactions.of(data)
+            user_weight, item_weight = edges.users.weight[order], edges.items.weight
+        level, user_hide = (
+            _levels(to_users, rating, self.levels),
+            None if hide is None else twin[hide],
         )
+        own = everyone = self.item_space(
+            (item, user), to_users, opinion, level, user_hide, user_weight
+        )
+        level = _levels(rated.edge_index, rated.rating, self.levels)
         raters = self.from_raters((user, item), rated.edge_index, opinion, level, hide, item_weight)
         if hide is not None:
             (everyone, own), (_, raters) = own, raters
         return own, self.social_space((everyone, user), *trusted(data)), raters
 
 
-def trusted(data: HeteroData) -> tuple[Tensor, OptTensor]:
-    """Edges from each trusted user to the one who trusts, without self-links, and their weights."""
+def trusted(data: HeteroData) -> PairTensor:
+    """Edges from each trusted user to the one who trusts, and weights that leave self-links out."""
     links = data[TRUSTS]
-    edges, order = _trusted(links.edge_index, data[USER].num_nodes)
-    return edges, links.weight.index_select(0, order) if "weight" in links else None
+    edges, order, to_another = _trusted(links.edge_index, data[USER].num_nodes)
+    weight = links.weight.index_select(0, order) if "weight" in links else 1.0
+    return edges, weight * to_another
 
 
 @per_graph
-def _opinions(
-    edge_index: Tensor, rating: Tensor, levels: Tensor, num_users: int, num_items: int
-) -> tuple[Tensor, ...]:
-    """Each edge's level; the reversed edges with their levels and their positions among the
-    edges; and each edge's position among the reversed ones."""
-    level = torch.bucketize(rating, (levels[1:] + levels[:-1]) / 2)
+def _levels(edge_index: Tensor, rating: Tensor, levels: Tensor) -> Tensor:
+    """The level nearest to each edge's rating."""
+    return torch.bucketize(rating, (levels[1:] + levels[:-1]) / 2)
+
+
+@per_graph
+def _reversed(
+    edge_index: Tensor, rating: Tensor, num_users: int, num_items: int
+) -> tuple[Any, ...]:
+    """The reversed edges with their ratings and their positions among the edges, and each edge's
+    position among the reversed ones."""
     view, size = Adjacency.of(edge_index, (num_users, num_items)), (num_items, num_users)
     to_users, order = sorted_edge_index(view.target, view.source, size, is_fused(edge_index))
-    place = torch.empty_like(order).scatter_(
-        0, order, torch.arange(len(order), device=order.device)
-    )
-    return level, to_users, level[order], order, place
+    twin = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
+    return to_users, rating[order], order, twin
 
 
 @per_graph
-def _trusted(edge_index: Tensor, num_users: int) -> PairTensor:
+def _trusted(edge_index: Tensor, num_users: int) -> tuple[Tensor, Tensor, Tensor]:
     size = num_users, num_users
     view = Adjacency.of(edge_index, size)
-    kept = (view.source != view.target).nonzero()[:, 0]
-    edges, order = sorted_edge_index(
-        view.target[kept], view.source[kept], size, is_fused(edge_index)
-    )
-    return edges, kept[order]
+    edges, order = sorted_edge_index(view.target, view.source, size, is_fused(edge_index))
+    return edges, order, (view.source != view.target)[order]

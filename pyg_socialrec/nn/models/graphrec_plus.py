@@ -6,13 +6,12 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import OptTensor, PairTensor
 
 from ...ops import Adjacency, gather_sum
-from ...schema import INTERACTS, ITEM
+from ...schema import ITEM
 from ..interactions import Interactions
 from ..mlp import PairMLP
 from ..rating_statistics import (
     BIAS,
     BIAS_GAIN,
-    FIRST_BIAS,
     NUM_TRAITS,
     WIDTH,
     RatingStatistics,
@@ -114,28 +113,27 @@ class GraphRecPlus(GraphRec):
         self, data: HeteroData, user: Tensor, item: Tensor, hide: OptTensor = None
     ) -> PairTensor:
         """Put statistics before GraphRec's vectors, and taste or embedding after them."""
-        statistics, edges = self.statistics.of(data), Interactions.of(data)
-        embedding, count = self.item_embedding(data[ITEM]), edges.degree[0].unsqueeze(1)
-        liking = self.statistics.standardise(data[INTERACTS].rating) * edges.weight[0]
-        liked = gather_sum(embedding, edges.view.reversed, liking)
+        (own, other, first_bias), (edges, ends) = (
+            self.statistics.of(data, hide),
+            Interactions.of(data),
+        )
+        embedding, count = self.item_embedding(data[ITEM]), edges.degree.unsqueeze(1)
+        liking = self.statistics.standardise(edges.edges.rating) * edges.weight
+        liked = gather_sum(embedding, edges.view, liking)
         taste = liked / (count + _SHRINK_TASTE)
 
         links, weight = trusted(data)
         view = Adjacency.of(links, (len(taste), len(taste)))
-        weight = taste.new_ones(len(view.source)) if weight is None else weight
         weight = weight / (view.sum_by_target(weight) + _SHRINK_FRIENDS)[view.target]
         # A friend's first-round bias is the only one that cannot hold this user's ratings.
-        friends = gather_sum(
-            torch.cat([statistics.user[:, FIRST_BIAS, None], taste], 1), view, weight
-        )
+        friends = gather_sum(torch.cat([first_bias[:, None], taste], 1), view, weight)
 
-        own, other = statistics.user, statistics.item
         if hide is not None:
-            users, items = edges.view.source[hide], edges.view.target[hide]
-            own, other = (side.index_select(0, hide) for side in statistics[2:])
+            users, items = ends.view.source[hide], ends.view.target[hide]
+            hide = ends.edges.twin[hide] if "twin" in ends.edges else hide
             embedding, friends = embedding.index_select(0, items), friends.index_select(0, users)
             liked = liked.index_select(0, users) - liking[hide, None] * embedding
-            taste = liked / (count[users] - edges.weight[0][hide, None] + _SHRINK_TASTE)
+            taste = liked / (count[users] - edges.weight[hide, None] + _SHRINK_TASTE)
         return (
             torch.cat([own, 2 * friends[:, :1], user, taste + self.gate * friends[:, 1:]], dim=1),
             torch.cat([other, item, embedding], dim=1),

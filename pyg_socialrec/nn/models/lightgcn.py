@@ -46,8 +46,8 @@ class LightGCN(nn.Module):
         user_sum, item_sum = user, item
         for _ in range(self.hops):
             user, item = (
-                gather_sum(item, edges.view.reversed, to_users),
-                gather_sum(user, edges.view, to_items),
+                gather_sum(item, edges.users.view, to_users),
+                gather_sum(user, edges.items.view, to_items),
             )
             user_sum, item_sum = user_sum + user, item_sum + item
         return user_sum / (self.hops + 1), item_sum / (self.hops + 1)

@@ -6,7 +6,7 @@ from torch_geometric.typing import Adj, PairTensor
 
 from ...ops import (
     Adjacency,
-    distinct,
+    covering,
     gather_sum,
     is_fused,
     per_graph,
@@ -79,10 +79,10 @@ def _members_only(
         (torch.cat([users.source, pairs.source]), num_users),
         (items.source, num_items),
     ):
-        index = distinct(index)
+        index = covering(index.new_zeros(total, dtype=torch.bool).index_fill_(0, index, True))
         places = torch.arange(len(index), device=index.device)
         slot = index.new_full((total,), -1).scatter_(0, index, places)
-        members.append((Adjacency(index, places, (total, len(index))), slot))
+        members.append((Adjacency(index, places, (total, len(index)), is_sorted=True), slot))
     count = max(users.size[1], items.size[1])
     sides = zip(
         (users, items, pairs), (*members, members[0]), (count, count, pairs.size[1]), strict=True

@@ -5,7 +5,7 @@ from torch_geometric.data.storage import NodeStorage
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, PairTensor
 
-from ...ops import Adjacency, gather_sum, keyed_uniform, per_graph, sorted_edge_index
+from ...ops import Adjacency, covering, gather_sum, keyed_uniform, per_graph, sorted_edge_index
 from ...schema import HYPEREDGE, ITEM, ITEM_IN, JOINS, SUPPORTS, USER_IN
 from ..conv import HyperedgeConv, RelationConv, SocialAttentionConv
 from ..conv.wiring import wire
@@ -77,8 +77,9 @@ class SHGCNPlus(nn.Module):
         embedding, edges = self.item_embedding(data[ITEM]), Interactions.of(data)
         to_users, to_items = edges.normalised(_DEGREE_POWER)
         kept = self._kept(data[ITEM], embedding)
-        user = gather_sum(embedding, edges.view.reversed, to_users * kept[edges.view.target])
-        item = gather_sum(user, edges.view, to_items) + self.origin[1]
+        to_users = to_users * kept.index_select(0, edges.users.view.source)
+        user = gather_sum(embedding, edges.users.view, to_users)
+        item = gather_sum(user, edges.items.view, to_items) + self.origin[1]
         if data[HYPEREDGE].num_nodes:
             user = user + self._social_message(data, user, embedding, kept)
         return user + self.origin[0], item
@@ -101,7 +102,7 @@ class SHGCNPlus(nn.Module):
             data[name].edge_index for name in (USER_IN, ITEM_IN, SUPPORTS, JOINS)
         )
         wiring = wire(user_in, item_in, supports, joins, *sizes)
-        shared, holder = _shared_items(user_in, item_in, *sizes)
+        shared, holder, is_real = _shared_items(user_in, item_in, *sizes)
         weight = hyperedges.weight if "weight" in hyperedges else user.new_ones(sizes[2])
 
         members = torch.cat([self.narrow(user), self.narrow(embedding)]), weight
@@ -114,7 +115,8 @@ class SHGCNPlus(nn.Module):
             return weight / (1 + view.sum_by_target(weight)).index_select(0, view.target)
 
         of_friends = mean(wiring.friends, user, wiring.closeness(weight))
-        of_shared = mean(shared, embedding, weight.index_select(0, holder)) * kept[shared[0]]
+        of_shared = mean(shared, embedding, weight.index_select(0, holder) * is_real)
+        of_shared = of_shared * kept[shared[0]]
         friends = self.from_friends(
             user, wiring.friends, relation, wiring.friends_relation, of_friends
         )
@@ -158,10 +160,13 @@ class HyperedgeAttributes(nn.Module):
 
 
 @per_graph
-def _shared_items(user_in: Adj, item_in: Adj, users: int, items: int, count: int) -> PairTensor:
-    """Edges from each hyperedge's one item to its users, and the hyperedge of each."""
+def _shared_items(
+    user_in: Adj, item_in: Adj, users: int, items: int, count: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Edges from each hyperedge's one item to its users, the hyperedge of each, and whether that
+    has an item at all."""
     user, item = Adjacency.of(user_in, (users, count)), Adjacency.of(item_in, (items, count))
     item_of = user.source.new_full((count,), -1).scatter(0, item.target, item.source)
-    member, holder = user.edge_index()[:, item_of[user.target] >= 0]
-    edges, order = sorted_edge_index(item_of[holder], member, (items, users))
-    return edges, holder[order]
+    member, holder = user.edge_index()[:, covering(item_of[user.target] >= 0)]
+    edges, order = sorted_edge_index(item_of[holder].clamp(min=0), member, (items, users))
+    return edges, holder[order], item_of[holder[order]] >= 0

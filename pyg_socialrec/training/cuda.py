@@ -1,0 +1,68 @@
+"""Keeping a GPU busy. On small graphs its kernels end sooner than Python can launch them, and on
+large ones Python has to learn the size of each part that it draws."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+Step = Callable[[Tensor, int | Tensor], None]
+Drawn = TypeVar("Drawn")
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    rows: Tensor
+    seed: Tensor
+
+
+class Replayed:
+    """A step that is recorded as a CUDA graph, once per size of batch, and then only replayed.
+
+    It must never wait for the GPU, and the tensors that it updates must stay where they are.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self._step, self._stream = step, torch.cuda.Stream()
+        self._pool = torch.cuda.graph_pool_handle()
+        self._recordings: dict[int, _Recording] = {}
+        self._is_warm = False
+
+    def __call__(self, rows: Tensor, seed: int | Tensor) -> None:
+        if not self._is_warm:  # The first step builds the indices that all later ones read.
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                self._step(rows, seed)
+            torch.cuda.current_stream().wait_stream(self._stream)
+            self._is_warm = True
+            return
+        if len(rows) not in self._recordings:
+            new = _Recording(torch.cuda.CUDAGraph(), torch.empty_like(rows), rows.new_empty(()))
+            with torch.cuda.graph(new.graph, self._pool, self._stream):
+                self._step(new.rows, new.seed)
+            self._recordings[len(rows)] = new
+        recording = self._recordings[len(rows)]
+        recording.rows.copy_(rows)
+        recording.seed.fill_(seed)
+        recording.graph.replay()
+
+
+class Ahead:
+    """Draws on a stream of its own, so that reading a size does not wait for earlier steps."""
+
+    def __init__(self) -> None:
+        self._stream = torch.cuda.Stream()
+        # The last draw is kept until the next has ended: its step may still be reading it.
+        self._last: Any = None
+        self._earlier_steps = torch.cuda.current_stream().record_event()
+
+    def __call__(self, draw: Callable[[], Drawn]) -> Drawn:
+        training = torch.cuda.current_stream()
+        self._stream.wait_event(self._earlier_steps)  # Their draws' memory will be reused.
+        self._earlier_steps = training.record_event()
+        with torch.cuda.stream(self._stream):
+            drawn = draw()
+        training.wait_stream(self._stream)
+        self._last = drawn
+        return drawn

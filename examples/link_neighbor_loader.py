@@ -24,10 +24,8 @@ pairs = INTERACTS, graph[INTERACTS].edge_index
 loader = LinkNeighborLoader(graph, [10, 5], pairs, rated.rating, batch_size=1024, shuffle=True)
 
 model = GraphRec(*size, levels=[1, 2, 3, 4, 5], channels=16)
-tables = [
-    model.user_embedding.weight,
-    model.item_embedding.weight,
-]  # Batches give sparse gradients.
+# Batches give these sparse gradients.
+tables = [model.user_embedding.weight, model.item_embedding.weight]
 layers = [p for p in model.parameters() if all(p is not table for table in tables)]
 optimizers = torch.optim.SparseAdam(tables, lr=0.01), torch.optim.Adam(layers, lr=0.01)
 

@@ -6,11 +6,10 @@ from .errors import InputError
 from .recipes import Recipe
 from .recipes.rankers import CustomRecipe
 from .serving.saved import Saved
-from .settings import Settings
+from .settings import BY_SIZE, Settings
 from .tables.core import fingerprints
 
 _SHAPING = ("dim", "layers", "hops", "depth", "loss")
-_BY_SIZE = ("batch_size", "graph", "patience", "epochs")
 
 
 def continued_settings(previous: Saved, preset: str | None, given: Settings) -> Settings:
@@ -32,7 +31,7 @@ def continued_settings(previous: Saved, preset: str | None, given: Settings) -> 
 def inherited_choices(previous: Saved, recipe: Recipe) -> Settings:
     """For a fit without validation rows: what they chose last time, and a tenth of the epochs."""
     names = [
-        name for name, usual in recipe.defaults.items() if usual is None and name not in _BY_SIZE
+        name for name, usual in recipe.defaults.items() if usual is None and name not in BY_SIZE
     ]
     choices = {name: previous.settings[name] for name in names}
     if "epochs" in previous.settings:

@@ -10,9 +10,8 @@ import pandas as pd
 from .errors import InputError
 from .evaluation import Evaluation, evaluate_ranking, evaluate_ratings
 from .recipes import Fitted, Recipe
-from .recipes.base import SOCIAL_TABLES
 from .scoring import Ranker, Scorer
-from .settings import Settings, checked
+from .settings import SOCIAL_TABLES, Settings, checked
 from .tables import Tables
 from .tables.core import select
 from .training.run import Run

@@ -1,4 +1,4 @@
-"""Every setting that a model may have: its type, its limits and its meaning."""
+"""The models' names, and every setting that one may have: its type, limits and meaning."""
 
 import math
 from collections.abc import Mapping
@@ -8,6 +8,11 @@ from typing import Any, NamedTuple
 from .errors import InputError
 
 MODELS = ("shgcn", "graphrec", "popular", "bias", "mf", "ease", "lightgcn")
+SOCIAL_TABLES = ("shares and groups", "friends")
+# Those that each model reads. "custom" is a module of the caller's own.
+SOCIAL_TABLES_OF = {"shgcn": SOCIAL_TABLES, "graphrec": ("friends",), "custom": SOCIAL_TABLES}
+# Every model that is trained by gradients has these, and their defaults follow the data's size.
+BY_SIZE = ("batch_size", "epochs", "patience", "graph")
 
 Settings = dict[str, Any]
 

@@ -31,11 +31,12 @@ def _below(stream: int, draw: int, limit: int) -> int:
 
 
 @parallel
-def spread_sample(ptr: NDArray, nodes: NDArray, fanout: int, seed: int) -> NDArray:
+def spread_sample(ptr: NDArray, nodes: NDArray, fanout: int, share: float, seed: int) -> NDArray:
     """Evenly spaced positions within each node's span of `ptr`, from a random start."""
     ends = np.zeros(len(nodes) + 1, np.int64)
     for row in range(len(nodes)):
-        ends[row + 1] = ends[row] + min(ptr[nodes[row] + 1] - ptr[nodes[row]], fanout)
+        degree = ptr[nodes[row] + 1] - ptr[nodes[row]]
+        ends[row + 1] = ends[row] + min(degree, max(fanout, int(share * degree)))
     out = np.empty(ends[-1], np.int64)
     for row in prange(len(nodes)):
         start, count = ptr[nodes[row]], ends[row + 1] - ends[row]

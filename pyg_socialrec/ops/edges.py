@@ -57,9 +57,8 @@ def _sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None, by_source: bool
     ptr, other, _ = adjacency.by_source if by_source else adjacency.by_target
     weight = None if weight is None else adjacency.ordered(weight, by_source).detach()
     # Positional: no scaling by frequency, mode "sum", dense, the weights, and `ptr` has its end.
-    return torch.embedding_bag(x.detach().contiguous(), other, ptr, False, 0, False, weight, True)[
-        0
-    ]
+    sums = torch.embedding_bag(x.detach().contiguous(), other, ptr, False, 0, False, weight, True)
+    return sums[0]
 
 
 def _dot(a: Tensor, b: Tensor, adjacency: Adjacency) -> Tensor:

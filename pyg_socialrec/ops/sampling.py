@@ -56,17 +56,21 @@ class UnseenSampler:
         return self.owner * (self.num_items + 1) + self.seen - place
 
 
-def spread_sample(ptr: Tensor, nodes: Tensor, fanout: int, seed: int) -> Tensor:
-    """Up to `fanout` positions from each node's span `ptr[n]:ptr[n + 1]`, or all if that is 0.
+def spread_sample(ptr: Tensor, nodes: Tensor, fanout: int, share: float, seed: int) -> Tensor:
+    """Positions in each node's span `ptr[n]:ptr[n + 1]`: `fanout` (0 for all), or this `share` of
+    the span if that is more.
 
     They are evenly spaced from a random start: each is equally likely, and none comes twice.
     """
     fanout = fanout or 1 << 62
     if is_at_hand(nodes):
-        return torch.from_numpy(launch(kernels.spread_sample, ptr, nodes, fanout, seed))
+        return torch.from_numpy(
+            launch(kernels.spread_sample, ptr, nodes, fanout, float(share), seed)
+        )
     start = ptr[nodes]
     degree = ptr[nodes + 1] - start
-    count, shift = degree.clamp(max=fanout), _below(seed, nodes, degree)
+    count = (share * degree.double()).long().clamp(min=fanout).minimum(degree)
+    shift = _below(seed, nodes, degree)
     owner, place = ragged_range(count)
     return start[owner] + (place * degree[owner] + shift[owner]) // count[owner]
 

@@ -7,12 +7,11 @@ from typing import ClassVar
 from numpy.typing import NDArray
 
 from ..scoring import Scorer
-from ..settings import Settings
+from ..settings import SOCIAL_TABLES, SOCIAL_TABLES_OF, Settings
 from ..tables import Tables
 from ..training.run import Run
 from ..training.trainer import History
 
-SOCIAL_TABLES = ("shares and groups", "friends")
 Weights = dict[str, NDArray]
 
 
@@ -32,13 +31,15 @@ class Recipe(ABC):
 
     name: str
     predicts_ratings: ClassVar[bool] = False
-    # Those of `SOCIAL_TABLES` that the model reads.
-    uses: ClassVar[tuple[str, ...]] = ()
     # Every setting that the model has, with its default. `None` depends on the data.
     defaults: ClassVar[Settings] = {}
-
     # What `tune` searches: a list is a choice, and a pair is a range on a log scale.
     space: ClassVar[dict[str, list | tuple]] = {}
+
+    @property
+    def uses(self) -> tuple[str, ...]:
+        """The social tables that the model reads."""
+        return SOCIAL_TABLES_OF.get(self.name, ())
 
     @abstractmethod
     def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted: ...

@@ -78,9 +78,8 @@ def _item_ridge(bought: sp.csr_array) -> sp.csr_array:
     lengths = np.diff(bought.indptr).astype(np.int64)
     ascending = np.sort(lengths)
     affordable = (ascending**2).cumsum() <= _PAIRS_PER_ROW * bought.nnz + _PAIRS_ANYWAY
-    usual = bought[
-        lengths <= ascending[affordable].max(initial=0)
-    ]  # Hubs say little, at great cost.
+    # Hubs say little, at great cost.
+    usual = bought[lengths <= ascending[affordable].max(initial=0)]
     gram = (usual.T @ usual).T.tocsr()
     gram.sort_indices()
     ptr, other = gram.indptr.astype(np.int64), gram.indices.astype(np.int32, copy=False)

@@ -13,19 +13,17 @@ from ..data import SocialData
 from ..errors import InputError
 from ..nn import SHGCN, CosineRanker, LightGCN, SHGCNPlus
 from ..schema import HYPEREDGE
-from ..settings import Settings
+from ..settings import BY_SIZE, Settings
 from ..tables import Tables
 from ..training.objective import Objective
 from ..training.parts import Part
 from ..training.run import Run
-from .base import SOCIAL_TABLES, Fitted, Weights
+from .base import Fitted, Weights
 from .gradient import GradientRecipe
 from .neighbours import with_neighbours
 from .ranking import BprObjective, SoftmaxObjective
 
-_ADAPTIVE = dict.fromkeys(
-    ["batch_size", "epochs", "patience", "graph", "temperature", "train_negatives"]
-)
+_ADAPTIVE = dict.fromkeys([*BY_SIZE, "temperature", "train_negatives"])
 _USUAL = {
     **_ADAPTIVE,
     "loss": "softmax",
@@ -79,7 +77,6 @@ class PaperSHGCN(RankingRecipe):
     """The published equations with the authors' sizes, batch and optimiser."""
 
     name = "shgcn"
-    uses = SOCIAL_TABLES
     defaults: ClassVar[Settings] = _ADAPTIVE | {
         "loss": "bpr",
         "dim": 32,
@@ -108,7 +105,6 @@ class PaperSHGCN(RankingRecipe):
 
 class DefaultSHGCN(RankingRecipe):
     name = "shgcn"
-    uses = SOCIAL_TABLES
     defaults: ClassVar[Settings] = _USUAL | {
         "dim": None,
         "dropout": 0.3,
@@ -134,7 +130,7 @@ class DefaultSHGCN(RankingRecipe):
     def reach(self, part: Part, settings: Settings) -> None:
         users, items = part.users, part.items
         part.hyperedges(users)
-        part.buyers(items)
+        part.buyers(items, settings["batch_size"])
         part.histories(part.users)
 
     def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted:
@@ -159,7 +155,7 @@ class LightGCNRecipe(RankingRecipe):
         for _ in range(settings.get("hops", 0)):
             users, items = part.users, part.items
             part.histories(users)
-            part.buyers(items)
+            part.buyers(items, settings["batch_size"])
 
 
 class MatrixFactorisation(LightGCNRecipe):
@@ -172,7 +168,6 @@ class CustomRecipe(RankingRecipe):
     """The caller's own module, which maps a graph to its users' and items' vectors."""
 
     name = "custom"
-    uses = SOCIAL_TABLES
     defaults: ClassVar[Settings] = _ADAPTIVE | {
         "loss": "bpr",
         "lr": 0.01,

@@ -10,7 +10,7 @@ from torch import nn
 from ..data import SocialData
 from ..nn import GraphRec, GraphRecPlus
 from ..schema import INTERACTS
-from ..settings import Settings
+from ..settings import BY_SIZE, Settings
 from ..tables import Tables
 from ..training.objective import Objective
 from ..training.parts import Part
@@ -20,7 +20,6 @@ from .base import Weights
 from .gradient import GradientRecipe
 from .rating import DecoderScorer, RatingObjective, rating_levels
 
-_ADAPTIVE = dict.fromkeys(["batch_size", "epochs", "patience", "graph"])
 # More passes than these teach the MLP to tell nodes apart by their statistics, and then to work out
 # the hidden rating from what is missing.
 _WARM_UP_PASSES, _WARM_UP_STEPS = 8, 2000
@@ -32,17 +31,16 @@ class PaperGraphRec(GradientRecipe):
 
     name = "graphrec"
     predicts_ratings = True
-    uses = ("friends",)
     network: ClassVar[type[GraphRec]] = GraphRec
     fewest_steps, most_steps, patient_steps = 1, 300, 10
     batch_limits = 1 << 18, 1 << 18
-    defaults: ClassVar[Settings] = _ADAPTIVE | {
+    defaults: ClassVar[Settings] = dict.fromkeys(BY_SIZE) | {
         "dim": 64,
         "depth": 3,
         "lr": 0.01,
         "l2": 20.0,
         "layer_lr": 0.5,
-        "fanout": 16,
+        "fanout": 8,
     }
     space: ClassVar = {
         "dim": [8, 16, 32, 64],
@@ -95,9 +93,8 @@ class DefaultGraphRec(PaperGraphRec):
 
     def settings_for(self, tables: Tables, given: Settings | None = None) -> Settings:
         settings = super().settings_for(tables, given)
-        if (
-            settings["l2"] is None
-        ):  # Tastes must stand out from noise, of which more rows have more.
+        # Tastes must stand out from noise, of which more rows have more.
+        if settings["l2"] is None:
             settings["l2"] = round(min(max(0.2 * len(tables.interactions) ** 0.25, 1), 5), 2)
         return settings
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..scoring import BiasScorer, DotScorer, ItemItemScorer, NeighbourScorer, RatingScorer, Scorer
+from ..settings import SOCIAL_TABLES_OF
 from ..tables import ItemLists, Tables
 from ..tables.core import distinct_pairs, merge_rows, select
 from ..tables.extension import aligned
 from ..tables.ties import closeness, friend_weights
 from .saved import FOLDED, Saved
 
-_SOCIAL_MODELS = ("shgcn", "graphrec", "custom")
 _REGRESSION_USERS = 20_000
 
 
@@ -70,7 +70,7 @@ class Folder:
 
     def _ties(self, tables: Tables, wanted: NDArray) -> sp.csr_array:
         """The friends of the wanted users, if the model has any use for them."""
-        if self.saved.model not in _SOCIAL_MODELS:
+        if self.saved.model not in SOCIAL_TABLES_OF:
             return sp.csr_array((len(wanted),) * 2, dtype=np.float32)
         events, links = tables.events, tables.friends
         if isinstance(self.saved.scorer, RatingScorer):  # GraphRec reads whom a user trusts.

@@ -37,9 +37,8 @@ def aligned(old: Tables, new: Tables) -> Tables:
     events = renumbered(
         new.events, index | {"kind": np.array([kinds.index(k) for k in new.kinds], int)}
     )
-    repeated = np.isin(
-        _stamps(events), _stamps(old.events)
-    )  # As when an export starts from day one.
+    # As when an export starts from day one.
+    repeated = np.isin(_stamps(events), _stamps(old.events))
     friends = pd.concat([old.friends, renumbered(new.friends, index)], ignore_index=True)
     return replace(
         new,

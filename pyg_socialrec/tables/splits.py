@@ -93,9 +93,8 @@ def _at_random(
     """0 for training rows, 1 for validation rows and 2 for test rows."""
     place = rng.permutation(len(rows))
     if protocol == "random":
-        return np.maximum(parts - place // max(int(len(rows) * holdout), 1), 0) * (
-            len(rows) * holdout >= 1
-        )
+        each = int(len(rows) * holdout)
+        return np.maximum(parts - place // each, 0) if each else np.zeros_like(place)
     user = rows["user"].to_numpy()
     recency = [-times(rows)] if protocol == "leave-one-out" else []
     order = np.lexsort([place, *recency, user])

@@ -23,6 +23,8 @@ from ..schema import (
 )
 
 EdgeType = tuple[str, str, str]
+# The factor on the fanout for the histories of a part's first users.
+OWN_HISTORY = 4
 
 
 class PartSampler:
@@ -62,6 +64,7 @@ class Part:
         self._found: dict[str | EdgeType, list[Tensor]] = defaultdict(lambda: [users[:0]])
         self._found[USER].append(users)
         self._found[ITEM].append(items)
+        self._first_users = self.users
 
     @property
     def users(self) -> Tensor:
@@ -78,10 +81,17 @@ class Part:
         return sum(len(self._all(n)) for n in views) / sum(len(v.source) for v in views.values())
 
     def histories(self, users: Tensor) -> None:
-        self._follow(HISTORIES, users, outward=False, fanout=self.fanout)
+        """Some of their items. The part's first users, who are few and matter most, get more."""
+        first = self._first_users
+        place = torch.searchsorted(first, users)
+        is_first = torch.cat([first, first.new_full((1,), -1)]).index_select(0, place) == users
+        self._follow(HISTORIES, users[is_first], outward=False, fanout=OWN_HISTORY * self.fanout)
+        self._follow(HISTORIES, users[~is_first], outward=False, fanout=self.fanout)
 
-    def buyers(self, items: Tensor) -> None:
-        self._follow(INTERACTS, items, outward=False, fanout=self.fanout)
+    def buyers(self, items: Tensor, rows: int = 0) -> None:
+        """Some of their users. A hub gets `fanout` for each time it would occur in `rows` rows."""
+        share = self.fanout * rows / len(self.sampler.views[INTERACTS].source)
+        self._follow(INTERACTS, items, outward=False, fanout=self.fanout, share=share)
 
     def trusted(self, users: Tensor) -> None:
         self._follow(TRUSTS, users, outward=True, fanout=self.fanout)
@@ -135,10 +145,12 @@ class Part:
             )
         return part
 
-    def _follow(self, name: EdgeType, nodes: Tensor, outward: bool, fanout: int = 0) -> None:
+    def _follow(
+        self, name: EdgeType, nodes: Tensor, outward: bool, fanout: int = 0, share: float = 0
+    ) -> None:
         view = self.sampler.views[name]
         ptr, other, edge = view.by_source if outward else view.by_target
-        slots = spread_sample(ptr, nodes, fanout, self.seed + outward)
+        slots = spread_sample(ptr, nodes, fanout, share, self.seed + outward)
         self._found[name].append(edge.index_select(0, slots) if outward else slots)
         self._found[name[2] if outward else name[0]].append(other.index_select(0, slots))
 

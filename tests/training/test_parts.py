@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import pyg_socialrec as sr
 from pyg_socialrec import synthetic
 from pyg_socialrec.recipes import graph_objective, recipe_for
-from pyg_socialrec.schema import HISTORIES
+from pyg_socialrec.schema import HISTORIES, INTERACTS
 from pyg_socialrec.tables import assemble
 from pyg_socialrec.training.objective import Batch
 from pyg_socialrec.training.parts import Part, PartSampler
@@ -81,18 +81,27 @@ def test_a_steps_work_does_not_grow_with_the_tables(tables_for, name):
 
 
 def test_a_hub_is_sampled_evenly_and_without_repeats():
-    data = sr.SocialData.from_tables(
-        frame("user item", *(f"hub {n}" for n in range(50)), "small 0")
-    )
+    data = sr.SocialData.from_tables(frame("user item", *(f"{n} a" for n in range(50)), "0 b"))
     sampler, counts = PartSampler(data), torch.zeros(51)
     for seed in range(500):
-        part = sampler.around(torch.arange(2), torch.arange(0), fanout=10, seed=seed)
-        part.histories(part.users)
+        part = sampler.around(torch.arange(0), torch.arange(2), fanout=10, seed=seed)
+        part.buyers(part.items)
         graph = part.graph()
-        assert graph[HISTORIES].num_edges == 11
-        counts[graph[HISTORIES].e_id] += 1
-    assert graph["user"].degree.tolist() == [50, 1]
+        assert graph[INTERACTS].num_edges == 11
+        counts[graph[INTERACTS].e_id] += 1
+    assert graph["item"].degree.tolist() == [50, 1]
     assert counts.sort().values[[0, -2, -1]].tolist() == pytest.approx([100, 100, 500], abs=35)
+
+
+def test_first_users_and_items_frequent_in_a_batch_get_more_edges():
+    rows = frame("user item", *(f"{user} {item}" for user in range(20) for item in range(30)))
+    part = PartSampler(sr.SocialData.from_tables(rows)).around(*torch.tensor([[0], [0]]), 2, 0)
+    part.buyers(part.items, rows=150)  # The item would occur 5 times in a quarter of the rows.
+    part.histories(part.users)
+    graph = part.graph()
+    assert graph[INTERACTS].num_edges == 2 * 5
+    first, *others = graph[HISTORIES].edge_index[1].bincount().tolist()
+    assert (first, set(others)) == (8, {2})
 
 
 def test_the_trainer_chooses_by_size_unless_told():

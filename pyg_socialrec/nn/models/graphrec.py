@@ -116,10 +116,8 @@ class GraphRec(nn.Module):
         if "weight" in rated or "degree" in data[USER]:
             edges = Interactions.of(data)
             user_weight, item_weight = edges.users.weight[order], edges.items.weight
-        level, user_hide = (
-            _levels(to_users, rating, self.levels),
-            None if hide is None else twin[hide],
-        )
+        level = _levels(to_users, rating, self.levels)
+        user_hide = None if hide is None else twin[hide]
         own = everyone = self.item_space(
             (item, user), to_users, opinion, level, user_hide, user_weight
         )

@@ -102,9 +102,8 @@ class GraphRecPlus(GraphRec):
         first = self.rating_mlp.left(user[..., :cut]) + self.rating_mlp.right(item[..., :cut])
         own, other = user.detach(), item.detach()  # Statistics have no gradient.
         first += self.from_reactions(torch.cat([reactions(own, other), reactions(other, own)], -1))
-        out = self.rating_mlp.finish(first).squeeze(-1) + (user[..., cut:] * item[..., cut:]).sum(
-            -1
-        )
+        taste = (user[..., cut:] * item[..., cut:]).sum(-1)
+        out = self.rating_mlp.finish(first).squeeze(-1) + taste
         centre, spread = self.statistics.rating_scale
         spread = spread if self.training else spread * self.confidence
         return centre + spread * (out + (own[..., BIAS] + other[..., BIAS]) / BIAS_GAIN)
@@ -113,13 +112,11 @@ class GraphRecPlus(GraphRec):
         self, data: HeteroData, user: Tensor, item: Tensor, hide: OptTensor = None
     ) -> PairTensor:
         """Put statistics before GraphRec's vectors, and taste or embedding after them."""
-        (own, other, first_bias), (edges, ends) = (
-            self.statistics.of(data, hide),
-            Interactions.of(data),
-        )
-        embedding, count = self.item_embedding(data[ITEM]), edges.degree.unsqueeze(1)
-        liking = self.statistics.standardise(edges.edges.rating) * edges.weight
-        liked = gather_sum(embedding, edges.view, liking)
+        own, other, first_bias = self.statistics.of(data, hide)
+        history, rated = Interactions.of(data)
+        embedding, count = self.item_embedding(data[ITEM]), history.degree.unsqueeze(1)
+        liking = self.statistics.standardise(history.edges.rating) * history.weight
+        liked = gather_sum(embedding, history.view, liking)
         taste = liked / (count + _SHRINK_TASTE)
 
         links, weight = trusted(data)
@@ -129,11 +126,11 @@ class GraphRecPlus(GraphRec):
         friends = gather_sum(torch.cat([first_bias[:, None], taste], 1), view, weight)
 
         if hide is not None:
-            users, items = ends.view.source[hide], ends.view.target[hide]
-            hide = ends.edges.twin[hide] if "twin" in ends.edges else hide
+            users, items = rated.view.source[hide], rated.view.target[hide]
+            hide = rated.edges.twin[hide] if "twin" in rated.edges else hide
             embedding, friends = embedding.index_select(0, items), friends.index_select(0, users)
             liked = liked.index_select(0, users) - liking[hide, None] * embedding
-            taste = liked / (count[users] - edges.weight[hide, None] + _SHRINK_TASTE)
+            taste = liked / (count[users] - history.weight[hide, None] + _SHRINK_TASTE)
         return (
             torch.cat([own, 2 * friends[:, :1], user, taste + self.gate * friends[:, 1:]], dim=1),
             torch.cat([other, item, embedding], dim=1),

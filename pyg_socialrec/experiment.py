@@ -26,6 +26,15 @@ def validation_metric(recipe: Recipe) -> str:
     return "rmse" if recipe.predicts_ratings else f"ndcg@{VALIDATION_K}"
 
 
+def of_some_users(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The rows of a fixed sample of at most this many users."""
+    users = rows["user"].unique()
+    if len(users) <= most:
+        return rows
+    sample = np.random.default_rng(0).choice(users, most, replace=False)
+    return select(rows, np.isin(rows["user"], sample))
+
+
 def validator(
     recipe: Recipe, tables: Tables, device: Any = None
 ) -> Callable[[Scorer], float] | None:
@@ -33,11 +42,7 @@ def validator(
     rows = tables.val
     if rows is None or rows.empty:
         return None
-    users = rows["user"].unique()
-    most = VALIDATION_USERS["rating" if recipe.predicts_ratings else "ranking"]
-    if len(users) > most:
-        sample = np.random.default_rng(0).choice(users, most, replace=False)
-        rows = select(rows, np.isin(rows["user"], sample))
+    rows = of_some_users(rows, VALIDATION_USERS["rating" if recipe.predicts_ratings else "ranking"])
     training, served = replace(tables, val=None, test=None), recipe.served(tables)
     user, item = rows["user"].to_numpy(), rows["item"].to_numpy()
 

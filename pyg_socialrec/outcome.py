@@ -3,10 +3,13 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from .experiment import fit_validated, measure, validation_metric
+from .experiment import fit_validated, measure, of_some_users, validation_metric
 from .recipes import Fitted, Recipe, recipe_for
 from .tables import Split
 from .training.run import Run
+
+# Ranking the whole catalogue for every user would cost the square of the data's size.
+REPORTED_USERS = 100_000
 
 
 def first_fit_report(
@@ -22,20 +25,12 @@ def first_fit_report(
 
     def results(recipe: Recipe, fitted: Fitted) -> dict[str, Any]:
         known = tables if evaluated_on == "test" else replace(tables, val=None)
-        main, *rest = measure(
-            recipe,
-            fitted.scorer,
-            known,
-            frames[evaluated_on or ""],
-            k,
-            negatives,
-            workers.accelerator,
-        )
-        return {
-            "model": recipe.name,
-            **main.to_dict(),
-            "sampled": rest[0].to_dict() if rest else None,
-        }
+        held_out = frames[evaluated_on or ""]
+        some = held_out if recipe.predicts_ratings else of_some_users(held_out, REPORTED_USERS)
+        found = measure(recipe, fitted.scorer, known, some, k, negatives, workers.accelerator)
+        left_out = {"rows_outside_the_sample": len(held_out) - len(some)}
+        main, *rest = (replace(each, counts=each.counts | left_out).to_dict() for each in found)
+        return {"model": recipe.name, **main, "sampled": rest[0] if rest else None}
 
     report: dict[str, Any] = {
         "protocol": None,

@@ -1,5 +1,6 @@
 """One view of a bipartite graph, whichever of PyG's formats it came in."""
 
+import math
 import weakref
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -40,6 +41,7 @@ class Adjacency:
         self.source, self.target = source.long().contiguous(), target.long().contiguous()
         self.size, self.is_sorted = size, is_sorted
         self._sources_ascend = False
+        self._pieces: dict[bool, tuple[Tensor, Grouping]] = {}
         self._mean: tuple[Tensor, Tensor] | None = None
         if source.shape != target.shape:
             raise ValueError(f"{len(source)} sources do not match {len(target)} targets")
@@ -88,6 +90,17 @@ class Adjacency:
         with torch.inference_mode(False):
             marks = (self.in_degree > 0).unsqueeze(1)
         return None if is_at_hand(marks) and marks.all() else marks
+
+    def pieces(self, by_source: bool) -> tuple[Tensor, Grouping]:
+        """A grouping's `ptr` with further cuts, so that no span is long, and the pieces by node."""
+        if by_source not in self._pieces:
+            ptr, count = (self.by_source if by_source else self.by_target).ptr, len(self.source)
+            grid = torch.arange(0, count, max(math.isqrt(count) // 4, 32), device=ptr.device)
+            cuts = torch.cat([ptr, grid]).sort().values
+            piece = torch.arange(len(cuts) - 1, device=ptr.device)
+            starts = torch.cat([torch.searchsorted(cuts, ptr[:-1]), ptr.new_full((1,), len(piece))])
+            self._pieces[by_source] = cuts, Grouping(starts, piece, piece)
+        return self._pieces[by_source]
 
     def mean_weight(self, dtype: torch.dtype) -> Tensor:
         """The weights that make each target's sum a mean."""

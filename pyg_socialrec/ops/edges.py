@@ -8,7 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from ..kernels import edges as kernels
 from .adjacency import Adjacency
-from .backend import has_kernel, launch, num_threads
+from .backend import has_kernel, is_at_hand, launch, num_threads
 
 
 def gather_sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) -> Tensor:
@@ -56,9 +56,17 @@ def _check_ends(a: Tensor, b: Tensor, adjacency: Adjacency) -> None:
 def _sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None, by_source: bool) -> Tensor:
     ptr, other, _ = adjacency.by_source if by_source else adjacency.by_target
     weight = None if weight is None else adjacency.ordered(weight, by_source).detach()
+    x = x.detach().contiguous()
+    if is_at_hand(x):
+        return _bags(x, other, ptr, weight)
+    # A GPU gives each sum one thread per channel, so all would wait for a hub.
+    cuts, (starts, piece, _) = adjacency.pieces(by_source)
+    return _bags(_bags(x, other, cuts, weight), piece, starts, None)
+
+
+def _bags(x: Tensor, rows: Tensor, ptr: Tensor, weight: Tensor | None) -> Tensor:
     # Positional: no scaling by frequency, mode "sum", dense, the weights, and `ptr` has its end.
-    sums = torch.embedding_bag(x.detach().contiguous(), other, ptr, False, 0, False, weight, True)
-    return sums[0]
+    return torch.embedding_bag(x, rows, ptr, False, 0, False, weight, True)[0]
 
 
 def _dot(a: Tensor, b: Tensor, adjacency: Adjacency) -> Tensor:

@@ -22,7 +22,7 @@ from .base import Fitted, Recipe, Weights
 # Propagating over everything pays until the graph is this many times as large as a batch.
 WHOLE_GRAPH_BATCHES = 20
 # Beyond this many steps an epoch, larger batches are worth more: their parts overlap.
-AMPLE_STEPS = 64
+AMPLE_STEPS = 32
 
 
 class GradientRecipe(Recipe):
@@ -31,7 +31,7 @@ class GradientRecipe(Recipe):
     # An epoch has `fewest_steps` until a batch has reached the first of these sizes, and then up to
     # `AMPLE_STEPS` until it has reached the second.
     fewest_steps: ClassVar[int] = 3
-    batch_limits: ClassVar[tuple[int, int]] = 1 << 15, 1 << 17
+    batch_limits: ClassVar[tuple[int, int]] = 1 << 15, 1 << 18
     # `epochs` and `patience`, counted in steps.
     most_steps: ClassVar[int] = 300
     patient_steps: ClassVar[int] = 24
@@ -107,15 +107,15 @@ class GradientRecipe(Recipe):
             raise InputError("there is nothing to learn: every user has every item")
         return Trainer(objective, settings, run)
 
-    def finish(self, objective: Objective, settings: Settings, run: Run) -> Settings:
-        """Whatever has to happen after the last step. Returns the settings that it chose."""
+    def finish(self, scorer: Scorer, settings: Settings, run: Run) -> Settings:
+        """Adjust the trained model's scorer, and return the settings that were chosen for it."""
         return {}
 
     def fit(self, tables: Tables, settings: Settings, run: Run) -> Fitted:
         with seeded(run.seed, run.workers.device):
             trainer = self.trainer(tables, settings, run)
             history = trainer.train()
-        chosen = settings | {"epochs": history.best_epoch}
-        chosen |= self.finish(trainer.objective, settings, run)
-        weights = to_arrays(trainer.model.state_dict())
-        return Fitted(trainer.objective.scorer(), chosen, weights, history)
+        with reusing_memory():
+            scorer = trainer.objective.scorer()
+        chosen = settings | {"epochs": history.best_epoch} | self.finish(scorer, settings, run)
+        return Fitted(scorer, chosen, to_arrays(trainer.model.state_dict()), history)

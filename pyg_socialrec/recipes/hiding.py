@@ -27,24 +27,22 @@ class Hider:
         data[INTERACTS].unit = self.unit[: len(rows.source)]
         if HYPEREDGE in data.node_types:
             data[HYPEREDGE].unit = self.unit[len(rows.source) :]
-        self._visible = torch.ones(len(self.unit), device=device)
+        self._visible = torch.ones(len(self.unit), dtype=torch.bool, device=device)
         ones = torch.ones(len(rows.source), device=device)
         self._degree = {USER: rows.sum_by_source(ones), ITEM: rows.sum_by_target(ones)}
 
     def hide(self, graph: HeteroData, edges: Tensor) -> HeteroData:
         """`graph` with these edges and their units at weight 0, and the degrees lowered."""
         graph, units = copy.copy(graph), self.unit.index_select(0, edges)
-        self._visible.index_fill_(0, units, 0)
+        self._visible.index_fill_(0, units, False)
         for store in graph.stores:
             if "unit" in store:
-                store.weight = store.get("weight", 1) * self._visible.index_select(0, store.unit)
-        self._visible.index_fill_(0, units, 1)
+                store.weight = store.get("weight", 1.0) * self._visible.index_select(0, store.unit)
+        self._visible.index_fill_(0, units, True)
 
         # What is left is scaled up, so that degrees are on average what they will be later.
-        left, ones = (
-            max(1 - len(edges) / len(self.rows.source), 0.1),
-            torch.ones_like(units).float(),
-        )
+        left = max(1 - len(edges) / len(self.rows.source), 0.1)
+        ones = torch.ones_like(units, dtype=torch.float32)
         for name, end in ((USER, self.rows.source), (ITEM, self.rows.target)):
             degree, nodes = self._degree[name], end.index_select(0, edges)
             degree.scatter_add_(0, nodes, -ones)

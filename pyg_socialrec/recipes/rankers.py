@@ -1,6 +1,5 @@
 """The models that rank by a dot product: SHGCN, its default form, LightGCN, and users' own."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -98,9 +97,9 @@ class PaperSHGCN(RankingRecipe):
         return super().graph_size(tables) - len(tables.interactions)
 
     def reach(self, part: Part, settings: Settings) -> None:
-        for _ in range(settings["layers"]):
+        # A sample of one hop serves all layers: a second would hold most of the hypergraph.
+        for _ in range(min(settings["layers"], 1) if part.fanout else settings["layers"]):
             part.hyperedges(part.users, part.items)
-            part.fanout = math.ceil(part.fanout / 3)  # Each hop brings several times the nodes.
 
 
 class DefaultSHGCN(RankingRecipe):

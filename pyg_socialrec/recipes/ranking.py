@@ -22,7 +22,8 @@ from ..schema import ITEM, USER
 from ..scoring import DotScorer
 from ..settings import Settings
 from ..training.objective import Batch, Loss
-from .graph_objective import GraphObjective, Reach, shuffled_together
+from ..training.parts import Reach
+from .graph_objective import GraphObjective, shuffled_together
 from .hiding import Hider
 
 _TURNS = 3

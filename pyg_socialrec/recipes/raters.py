@@ -103,13 +103,13 @@ class DefaultGraphRec(PaperGraphRec):
         if fresh:
             _warm_up(model, data)
 
-    def finish(self, objective: Any, settings: Settings, run: Run) -> Settings:
+    def finish(self, scorer: Any, settings: Settings, run: Run) -> Settings:
         """On few or noisy ratings, predictions gain from being drawn toward the mean."""
         confidence = settings["confidence"] or 1.0
 
         def quality(value: float) -> float:
-            objective.model.confidence.fill_(value)
-            return run.validate(objective.scorer()) if run.validate else 0
+            scorer.model.confidence.fill_(value)
+            return run.validate(scorer) if run.validate else 0
 
         if settings["confidence"] is None and run.validate is not None:
             best = quality(confidence)
@@ -117,7 +117,7 @@ class DefaultGraphRec(PaperGraphRec):
                 if (score := quality(lower)) <= best:
                     break
                 confidence, best = lower, score
-        objective.model.confidence.fill_(confidence)
+        scorer.model.confidence.fill_(confidence)
         return {"confidence": confidence}
 
 

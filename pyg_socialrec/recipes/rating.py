@@ -16,7 +16,8 @@ from ..schema import INTERACTS, ITEM, TRUSTS, USER
 from ..scoring import RatingScorer
 from ..settings import Settings
 from ..training.objective import Batch, Loss
-from .graph_objective import GraphObjective, Reach, shuffled_together
+from ..training.parts import Reach
+from .graph_objective import GraphObjective, shuffled_together
 
 MOST_LEVELS = 21
 _PAIRS_PER_CHUNK = 1 << 13

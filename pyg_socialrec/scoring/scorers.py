@@ -38,6 +38,10 @@ class Scorer(ABC):
         Runs ascend, except for a `RatingScorer`.
         """
 
+    def contenders(self, users: NDArray, items: NDArray, depth: int) -> NDArray:
+        """Those of `items` that may be among some user's best `depth`, ties included."""
+        return items
+
     @property
     def floor(self) -> float:
         """A number below every score."""
@@ -74,6 +78,13 @@ class DotScorer(Scorer):
             if tile is None or tile.shape[1] != len(item):
                 tile = np.empty((len(user), len(item)), np.float32)
             yield np.matmul(user, item.T, out=tile)
+
+    def contenders(self, users: NDArray, items: NDArray, depth: int) -> NDArray:
+        is_plain = type(self) is DotScorer and self.item.shape[1] == 1
+        if not (is_plain and 0 < depth < len(items) and (self.user[users] == 1).all()):
+            return items
+        scores = self.item[items, 0]  # Everyone has these, as under popularity.
+        return items[~(scores < np.partition(scores, -depth)[-depth])]
 
     @cached_property
     def floor(self) -> float:

@@ -37,6 +37,7 @@ def top_k(
     `excluded` and `demoted` give each user's span in an array of items. A demoted item loses
     every tie. `bonus` is added to the scores of a `RatingScorer`; `items` must then descend by it.
     """
+    items = scorer.contenders(users, items, k + int(np.diff(excluded[0]).max(initial=0)))
     best = np.full((len(users), k), -np.inf, np.float32)
     keys = np.full((len(users), k), selection.EMPTY)
     height = max(min(scorer.tile_users, len(users)), 1)

@@ -1,6 +1,7 @@
 """Bounded parts of a large graph, for steps whose cost does not depend on the graph's size."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -23,6 +24,8 @@ from ..schema import (
 )
 
 EdgeType = tuple[str, str, str]
+# Grows a part until it holds all that the vectors of its first users and items depend on.
+Reach = Callable[["Part"], None]
 # The factor on the fanout for the histories of a part's first users.
 OWN_HISTORY = 4
 
@@ -65,6 +68,7 @@ class Part:
         self._found[USER].append(users)
         self._found[ITEM].append(items)
         self._first_users = self.users
+        self.sought_hyperedges = False
 
     @property
     def users(self) -> Tensor:
@@ -76,9 +80,10 @@ class Part:
 
     @property
     def share(self) -> float:
-        """The share of the graph's edges that the part holds."""
-        views = self.sampler.views
-        return sum(len(self._all(n)) for n in views) / sum(len(v.source) for v in views.values())
+        """The largest share of one type of edge that the part holds, if that type is plentiful."""
+        counts = {name: len(view.source) for name, view in self.sampler.views.items()}
+        plenty = max(counts.values()) / 8
+        return max(len(self._all(name)) / max(count, plenty) for name, count in counts.items())
 
     def histories(self, users: Tensor) -> None:
         """Some of their items. The part's first users, who are few and matter most, get more."""
@@ -97,15 +102,15 @@ class Part:
         self._follow(TRUSTS, users, outward=True, fanout=self.fanout)
 
     def hyperedges(self, users: Tensor, items: Tensor | None = None) -> None:
-        """Some of their hyperedges, each with all its members and relations."""
-        self._follow(USER_IN, users, outward=True, fanout=self.fanout)
+        """Some of their hyperedges, each with all its members, and the users' with relations."""
+        self.sought_hyperedges |= len(users) > 0 or items is not None
+        of_users = self._follow(USER_IN, users, outward=True, fanout=self.fanout)
+        self._follow(SUPPORTS, distinct(of_users), outward=True)
+        self._follow(JOINS, self._all(RELATION), outward=False)
         if items is not None:
             self._follow(ITEM_IN, items, outward=True, fanout=self.fanout)
-        hyperedges = self._all(HYPEREDGE)
-        self._follow(USER_IN, hyperedges, outward=False)
-        self._follow(ITEM_IN, hyperedges, outward=False)
-        self._follow(SUPPORTS, hyperedges, outward=True)
-        self._follow(JOINS, self._all(RELATION), outward=False)
+        self._follow(USER_IN, self._all(HYPEREDGE), outward=False)
+        self._follow(ITEM_IN, self._all(HYPEREDGE), outward=False)
 
     def include(self, interactions: Tensor) -> None:
         """Add these edges in both directions. Their users and items must be in the part. Each
@@ -147,12 +152,14 @@ class Part:
 
     def _follow(
         self, name: EdgeType, nodes: Tensor, outward: bool, fanout: int = 0, share: float = 0
-    ) -> None:
+    ) -> Tensor:
+        """Add edges of these nodes, and add and return the nodes at their other ends."""
         view = self.sampler.views[name]
         ptr, other, edge = view.by_source if outward else view.by_target
         slots = spread_sample(ptr, nodes, fanout, share, self.seed + outward)
         self._found[name].append(edge.index_select(0, slots) if outward else slots)
-        self._found[name[2] if outward else name[0]].append(other.index_select(0, slots))
+        self._found[name[2] if outward else name[0]].append(ends := other.index_select(0, slots))
+        return ends
 
     def _all(self, name: str | EdgeType) -> Tensor:
         """The nodes or edges of this type so far, ascending."""

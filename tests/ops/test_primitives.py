@@ -8,7 +8,7 @@ import torch
 from graphs import assert_same_function, features, formatted
 
 from pyg_socialrec import ops
-from pyg_socialrec.ops import adjacency, edges, rows
+from pyg_socialrec.ops import adjacency, edges, rows, sets
 
 
 def random_adjacency(count):
@@ -36,8 +36,11 @@ def test_kernels_equal_plain_torch(monkeypatch, count, width):
     assert_same_function(compiled, everything(), [a, b, w, weight])
 
 
-def test_gather_sum_equals_a_dense_product():
-    graph, x, weight = random_adjacency(60), features(7, 3), features(60)
+@pytest.mark.parametrize("count", [1, 60, 64, 900])
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_gather_sum_equals_a_dense_product(monkeypatch, count, in_pieces):
+    monkeypatch.setattr(edges, "is_at_hand", lambda _: not in_pieces)
+    graph, x, weight = random_adjacency(count), features(7, 3), features(count)
     matrix = torch.zeros(9, 7).double().index_put((graph.target, graph.source), weight, True)
     assert_same_function(ops.gather_sum(x, graph, weight), matrix @ x, [x, weight])
 
@@ -49,6 +52,17 @@ def test_grouping_equals_a_stable_sort(monkeypatch):
     torch.testing.assert_close(
         tuple(compiled), tuple(adjacency.group_by(graph.target, graph.source, 9))
     )
+
+
+@pytest.mark.parametrize("at_hand", [True, False])
+@pytest.mark.parametrize(("count", "below"), [(0, 5), (40, 7), (40, 200), (40, 10**6)])
+def test_sets_equal_pythons(monkeypatch, at_hand, count, below):
+    monkeypatch.setattr(sets, "is_at_hand", lambda _: at_hand)
+    keys = torch.randint(below, (count,))
+    assert ops.distinct(keys).tolist() == sorted(set(keys.tolist()))
+    values, places = ops.numbered(keys, below)
+    assert torch.equal(values[places], keys)
+    assert len(values) == (len(set(keys.tolist())) if at_hand else min(count, below))
 
 
 def test_wrong_shapes_never_reach_a_kernel():

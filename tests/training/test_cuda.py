@@ -56,7 +56,7 @@ def mixed(tables_for):
 def test_the_forms_for_a_gpu_give_the_kernels_step(mixed, name, graph, monkeypatch):
     tables, settings = mixed(name), {"graph": graph, "fanout": 3}
     expected = step_outcome(trainer_of(name, tables, **settings), 200)
-    for module in (ops.adjacency, ops.backend, ops.sampling, ops.sets):
+    for module in (ops.adjacency, ops.backend, ops.edges, ops.sampling, ops.sets):
         monkeypatch.setattr(module, "is_at_hand", lambda _: False)
     found = step_outcome(trainer_of(name, tables, **settings), 200)
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)

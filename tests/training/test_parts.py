@@ -11,9 +11,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyg_socialrec as sr
 from pyg_socialrec import synthetic
-from pyg_socialrec.recipes import graph_objective, recipe_for
+from pyg_socialrec.recipes import recipe_for
 from pyg_socialrec.schema import HISTORIES, INTERACTS
 from pyg_socialrec.tables import assemble
+from pyg_socialrec.training import propagation
 from pyg_socialrec.training.objective import Batch
 from pyg_socialrec.training.parts import Part, PartSampler
 
@@ -36,10 +37,10 @@ def test_a_pass_in_chunks_is_the_whole_pass(tables_for, name, monkeypatch):
     trainer = trainer_of(name, assemble(**tables_for(name), **spare), graph="batched")
     trainer.model.eval()
     whole, graphs = trainer.objective.scorer().arrays(), []
-    monkeypatch.setattr(graph_objective, "ROWS_PER_CHUNK", 100)
+    monkeypatch.setattr(propagation, "ROWS_PER_CHUNK", 100)
     monkeypatch.setattr(Part, "graph", lambda part, f=Part.graph: graphs.append(part) or f(part))
     torch.testing.assert_close(trainer.objective.scorer().arrays(), whole, rtol=1e-4, atol=1e-5)
-    assert len(graphs) >= (10 if name in ("shgcn", "graphrec") else 2)
+    assert len(graphs) >= 10 or name in ("lightgcn", "shgcn:paper")  # Those reach too far.
 
 
 def test_a_batched_epoch_takes_each_row_once_and_a_user_in_three_turns(shop):

@@ -79,10 +79,11 @@ class SHGCNPlus(nn.Module):
         kept = self._kept(data[ITEM], embedding)
         to_users = to_users * kept.index_select(0, edges.users.view.source)
         user = gather_sum(embedding, edges.users.view, to_users)
-        item = gather_sum(user, edges.items.view, to_items) + self.origin[1]
-        if data[HYPEREDGE].num_nodes:
-            user = user + self._social_message(data, user, embedding, kept)
-        return user + self.origin[0], item
+        item = gather_sum(user, edges.items.view, to_items).add_(self.origin[1])
+        if HYPEREDGE not in data.node_types or not data[HYPEREDGE].num_nodes:
+            return user + self.origin[0], item
+        social = self._social_message(data, user, embedding, kept)
+        return social.add_(user).add_(self.origin[0]), item
 
     def _kept(self, items: NodeStorage, embedding: Tensor) -> Tensor:
         """Dropout's factor per item. It follows the id, so every part of a graph agrees on it."""
@@ -120,7 +121,8 @@ class SHGCNPlus(nn.Module):
         friends = self.from_friends(
             user, wiring.friends, relation, wiring.friends_relation, of_friends
         )
-        return friends + self.from_shared((embedding, user), shared, hyperedge, holder, of_shared)
+        friends += self.from_shared((embedding, user), shared, hyperedge, holder, of_shared)
+        return friends
 
 
 class HyperedgeAttributes(nn.Module):

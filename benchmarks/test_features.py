@@ -60,7 +60,8 @@ def layers(shop, reviews):
 def of_model(name, files, folder):
     """The Python API, after one call to warm up, and then the commands from a cold start."""
     data = sr.SocialData.from_tables(**files)
-    model = sr.fit(name, data, epochs=2, refit=False, item_weight=1, verbose=False)
+    for epochs in (1, 2):
+        model = sr.fit(name, data, epochs=epochs, refit=False, item_weight=1, verbose=False)
     yield f"{name}: fit, 2 epochs", model.report["seconds"]
     rows = pd.read_csv(files["interactions"], nrows=10_000).drop(columns="time", errors="ignore")
     rows.assign(user=rows["user"].sample(frac=1, random_state=0).to_numpy()).to_csv(

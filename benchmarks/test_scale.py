@@ -6,10 +6,11 @@ import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 from pyarrow import csv
-from timing import CLI, command
+from timing import CLI, command, seconds
 
 import pyg_socialrec as sr
 from pyg_socialrec import synthetic
+from pyg_socialrec.training.checkpoint import Checkpoint
 
 # Millions of interactions. Each million has 100,000 users, 20,000 items and 250,000 social rows.
 SIZES = (0.3, 1, 10)
@@ -31,18 +32,8 @@ def write_tables(model, millions, folder):
 def test_ten_times_the_data(benchmark, report, model, tmp_path):
     def run(millions):
         tables = write_tables(model, millions, tmp_path)
-        train = (
-            "train",
-            "--model",
-            model,
-            "--split",
-            "none",
-            "--epochs",
-            1,
-            "--out",
-            tmp_path / "model",
-        )
-        elapsed, peak, _ = command(*CLI, *train, *tables)
+        train = "train", "--model", model, "--split", "none", "--epochs", 1
+        elapsed, peak, _ = command(*CLI, *train, *tables, "--out", tmp_path / "model")
         found = sr.load(tmp_path / "model").report
         rate = found["rows"]["train"] / found["history"]["seconds"][0]
         report(
@@ -50,7 +41,8 @@ def test_ten_times_the_data(benchmark, report, model, tmp_path):
             graph=found["settings"]["graph"],
             seconds=elapsed,
             GiB=peak,
-            epoch_rows_per_second=rate,
+            rows_per_second=found["rows"]["train"] / elapsed,
+            in_the_epoch=rate,
         )
         return elapsed, peak
 
@@ -58,6 +50,19 @@ def test_ten_times_the_data(benchmark, report, model, tmp_path):
     report(ratio=measured[model][-1][0] / measured[model][-2][0])
     if len(measured) == 2:
         draw()
+
+
+@pytest.mark.parametrize("users", [3_000, 60_000])
+def test_the_cost_of_checkpoints(benchmark, report, users, tmp_path, monkeypatch):
+    data, saves = sr.SocialData.from_tables(**synthetic.shop(users, users // 5, 10, 2.5)), []
+
+    def timed(checkpoint, state, save=Checkpoint.save):
+        saves.append(seconds(lambda: save(checkpoint, state)))
+
+    monkeypatch.setattr(Checkpoint, "save", timed)
+    arguments = {"out": tmp_path / "model", "refit": False, "verbose": False}
+    run = benchmark.pedantic(sr.fit, ("shgcn", data), arguments).report["seconds"]
+    report(seconds=run, saves=len(saves), share=sum(saves) / run)
 
 
 def draw():

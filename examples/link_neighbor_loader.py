@@ -3,13 +3,19 @@
 The loader needs a compiled extra: `torch_sparse` or `pyg_lib`.
 """
 
+import sys
+
 import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.loader import LinkNeighborLoader
+from torch_geometric.typing import WITH_PYG_LIB, WITH_TORCH_SPARSE
 
 from pyg_socialrec import SocialData, synthetic
 from pyg_socialrec.nn import GraphRec
 from pyg_socialrec.schema import INTERACTS, TRUSTS
+
+if not (WITH_TORCH_SPARSE or WITH_PYG_LIB):
+    sys.exit("LinkNeighborLoader needs torch_sparse: install the extra 'sparse', or pyg_lib")
 
 torch.manual_seed(0)
 data = SocialData.from_tables(**synthetic.reviews())

@@ -1,13 +1,25 @@
 """The `pyg-socialrec` command. Heavy libraries load only in the commands that need them."""
 
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from ..errors import InputError, Interrupted, ModelError
 from .arguments import parser
+
+
+def run() -> NoReturn:
+    """`main` as a process of its own."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Huge pages for torch's large tensors.
+    # Searching the libraries' objects for cycles, on import and at exit, would take a second.
+    gc.set_threshold(50_000, 10, 100)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,6 +7,7 @@ from .jit import serial
 
 # A CSR matrix with sorted columns: row starts, columns and values.
 Sparse = tuple[NDArray, NDArray, NDArray]
+_STEPS_PER_SEARCH = 32
 
 
 @serial
@@ -65,13 +66,26 @@ def add_paths_to_tile(
 
 @serial
 def add_paths_to_pairs(
-    first: Sparse, second: Sparse, users: NDArray, items: NDArray, out: NDArray
+    first: Sparse, second: Sparse, users: NDArray, items: NDArray, num_items: int, out: NDArray
 ) -> None:
-    """Add `(first @ second)[users[n], items[n]]` to each `out[n]`."""
+    """Add `(first @ second)[users[n], items[n]]` to each `out[n]`. An item may be -1."""
     (ptr, via, weight), (via_ptr, reached, strength) = first, second
-    for row in range(len(users)):
-        for k in range(ptr[users[row]], ptr[users[row] + 1]):
+    # Rows come in runs of one user and different items. This is 1 + an item's latest row.
+    latest, low = np.zeros(num_items + 1, np.int64), 0
+    while low < len(users):
+        high = low
+        while high < len(users) and users[high] == users[low] and latest[items[high]] <= low:
+            latest[items[high]] = high + 1
+            high += 1
+        for k in range(ptr[users[low]], ptr[users[low] + 1]):
             start, end = via_ptr[via[k]], via_ptr[via[k] + 1]
-            n = start + np.searchsorted(reached[start:end], items[row])
-            if n < end and reached[n] == items[row]:
-                out[row] += weight[k] * strength[n]
+            if end - start < _STEPS_PER_SEARCH * (high - low):
+                for n in range(start, end):
+                    if latest[reached[n]] > low:
+                        out[latest[reached[n]] - 1] += weight[k] * strength[n]
+                continue
+            for row in range(low, high):
+                n = start + np.searchsorted(reached[start:end], items[row])
+                if n < end and reached[n] == items[row]:
+                    out[row] += weight[k] * strength[n]
+        low = high

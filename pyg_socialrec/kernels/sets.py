@@ -17,6 +17,6 @@ def distinct(index: NDArray, count: int) -> NDArray:
     out, found = np.empty(min(len(index), count), np.int64), 0
     for place, word in enumerate(words):
         while word:
-            out[uint64(found)] = 64 * place + np.int64(trailing_zeros(word))
+            out[uint64(found)] = 64 * place + np.int64(trailing_zeros(word))  # type: ignore[call-arg]
             word, found = word & (word - one), found + 1
     return out[:found]

@@ -47,8 +47,9 @@ class Ablator:
     def evidence(self, user: int) -> list[Evidence]:
         part = self.parts.around(torch.tensor([user]), torch.tensor([], dtype=torch.long), 0, 0)
         self.recipe.reach(part, self.settings)
-        ptr, _, edges = self.parts.views[INTERACTS].by_source
-        part.include(edges := edges[ptr[user] : ptr[user + 1]])
+        read = part.found(HISTORIES)
+        read = read[self.parts.views[HISTORIES].target[read] == user]
+        part.include(edges := self.parts.interaction_of_history[read])
         graph, local = part.graph(), int(self.parts.local[USER][user])
         own = torch.searchsorted(graph[INTERACTS].e_id, edges)
         items = graph[ITEM].n_id[graph[INTERACTS].edge_index[1][own]].tolist()

@@ -75,7 +75,12 @@ class BprObjective(RankingObjective):
         candidates = torch.cat([self.items.index_select(0, batch.own)[:, None], negatives], dim=1)
         graph = self.step_graph(batch, users, candidates)
         users, candidates = self.local(USER, users), self.local(ITEM, candidates)
-        return lambda: bpr_loss(*self.model(graph), users, candidates, self.settings["l2"])
+
+        def loss() -> Tensor:
+            user, item = self.model(graph)
+            return bpr_loss(user, item, users, candidates, self.settings["l2"])
+
+        return loss
 
 
 class SoftmaxObjective(RankingObjective):

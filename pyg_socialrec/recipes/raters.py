@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from ..data import SocialData
 from ..nn import GraphRec, GraphRecPlus
 from ..schema import INTERACTS
 from ..settings import BY_SIZE, Settings
 from ..tables import Tables
+from ..training.cuda import Replayed
 from ..training.objective import Objective
 from ..training.parts import Part
 from ..training.run import Run
@@ -129,11 +130,16 @@ def _warm_up(model: GraphRecPlus, data: SocialData) -> None:
     edges = torch.randperm(len(rating), device=rating.device)[: steps * batch]
     (user, item), rating = model.encode_statistics(data, edges), rating[edges]
     head = [*model.rating_mlp.parameters(), *model.from_reactions.parameters()]
-    optimizer = torch.optim.AdamW(head, weight_decay=_WARM_UP_DECAY / max(steps, 100), fused=True)
-    for step in range(steps):
-        optimizer.param_groups[0]["lr"] = _WARM_UP_LR * (1 - step / steps)
-        rows = torch.randint(len(rating), (batch,), device=rating.device)
+    lr, decay = rating.new_zeros(()), _WARM_UP_DECAY / max(steps, 100)
+    optimizer = torch.optim.AdamW(head, lr, weight_decay=decay, fused=True, capturable=lr.is_cuda)
+
+    def descend(rows: Tensor, _seed: int | Tensor) -> None:
         error = model.decode(user.index_select(0, rows), item.index_select(0, rows)) - rating[rows]
         (error / model.statistics.rating_scale[1]).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
+
+    take = Replayed(descend) if lr.is_cuda else descend
+    for step in range(steps):
+        lr.fill_(_WARM_UP_LR * (1 - step / steps))
+        take(torch.randint(len(rating), (batch,), device=rating.device), 0)

@@ -13,7 +13,7 @@ from torch_geometric.data import HeteroData
 
 from ..nn import GraphRec
 from ..schema import INTERACTS, ITEM, TRUSTS, USER
-from ..scoring import RatingScorer
+from ..scoring import NetworkScorer
 from ..settings import Settings
 from ..training.objective import Batch, Loss
 from ..training.parts import Reach
@@ -32,7 +32,7 @@ def rating_levels(ratings: pd.Series) -> list[float]:
 
 
 @dataclass(eq=False)
-class DecoderScorer(RatingScorer):
+class DecoderScorer(NetworkScorer):
     """Ratings from stored vectors, by a model's own `decode`."""
 
     tile_users = 32
@@ -57,9 +57,12 @@ class DecoderScorer(RatingScorer):
             yield self._rate(user, self.item[None, items])
 
     @torch.no_grad()
+    def rate(self, user: Tensor, item: Tensor) -> Tensor:
+        return self.model.decode(user, item).clamp_(*self.scale.tolist())
+
     def _rate(self, user: NDArray, item: NDArray) -> NDArray:
         vectors = (torch.from_numpy(side).to(self.model.levels.device) for side in (user, item))
-        return self.within_scale(self.model.decode(*vectors).cpu().numpy())
+        return self.rate(*vectors).cpu().numpy()
 
 
 class RatingObjective(GraphObjective):

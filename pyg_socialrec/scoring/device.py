@@ -1,4 +1,4 @@
-"""`top_k` for dot products in plain torch, so that it runs on a GPU."""
+"""`top_k` in plain torch, so that it runs on a GPU."""
 
 import numpy as np
 import torch
@@ -8,19 +8,23 @@ from torch import Tensor
 
 from ..errors import ModelError
 from ..ops import ragged_range
-from .scorers import DotScorer, NeighbourScorer
+from .scorers import DotScorer, NeighbourScorer, NetworkScorer
 from .topk import Spans, TopK
 
-_SCORES_PER_BLOCK = 1 << 26
+# A network holds a hidden layer for each score.
+_DOTS_PER_BLOCK, _RATINGS_PER_BLOCK = 1 << 26, 1 << 21
 _LOW, _DEMOTED = (1 << 32) - 1, 1 << 31
 
 
 class DeviceTopK:
     """Keeps a scorer's item vectors on a device, and selects there by the same rules for ties."""
 
-    def __init__(self, scorer: DotScorer, device: torch.device | str) -> None:
+    def __init__(
+        self, scorer: DotScorer | NetworkScorer, device: torch.device | str, bonus: NDArray | None
+    ) -> None:
         self.scorer, self.device = scorer, device
-        self.item = self._put(scorer.item)
+        self.item = self._put(scorer.item[: scorer.size[1]])
+        self.bonus = None if bonus is None else self._put(bonus)
 
     def __call__(
         self, users: NDArray, k: int, items: NDArray, excluded: Spans, demoted: Spans
@@ -28,7 +32,8 @@ class DeviceTopK:
         barred = torch.ones(len(self.item), dtype=torch.bool, device=self.device)
         barred[self._put(items)] = False
         lists = [(self._put(spans), self._put(values)) for spans, values in (excluded, demoted)]
-        height, blocks = max(_SCORES_PER_BLOCK // len(self.item), 1), []
+        per_block = _DOTS_PER_BLOCK if isinstance(self.scorer, DotScorer) else _RATINGS_PER_BLOCK
+        height, blocks = max(per_block // len(self.item), 1), []
         for start in range(0, max(len(users), 1), height):
             rows = slice(start, start + height)
             scores = self._scores(users[rows])
@@ -45,8 +50,11 @@ class DeviceTopK:
         return TopK(*(torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True)))
 
     def _scores(self, users: NDArray) -> Tensor:
-        scorer = self.scorer
-        scores = self._put(scorer.user[users]) @ self.item.T
+        scorer, user = self.scorer, self._put(self.scorer.user[users])
+        if isinstance(scorer, DotScorer):
+            scores = user @ self.item.T
+        else:
+            scores = scorer.rate(user[:, None], self.item[None]) + self.bonus
         if isinstance(scorer, NeighbourScorer):
             sizes = len(scorer.user), len(scorer.via_ptr) - 1, len(scorer.item)
             first, second = (

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..tables import NO_ITEMS, ItemLists, Tables
-from .scorers import DotScorer, RatingScorer, Scorer, popularity
+from .scorers import DotScorer, NetworkScorer, RatingScorer, Scorer, popularity
 from .topk import TopK, top_k
 
 # A rating model lists an item with n ratings by its predicted rating plus, in standard deviations
@@ -23,7 +23,7 @@ class Ranker:
 
     An index outside the id maps is an unknown user or item. Users who are unknown, or whom
     `served` does not mark, get the fallback: popularity, or a rating model's stranger.
-    With a `device`, lists from dot products are selected there by torch.
+    With a `device`, lists from dot products and networks are selected there by torch.
     """
 
     def __init__(self, scorer: Scorer, tables: Tables, served: NDArray, device: Any = None) -> None:
@@ -79,7 +79,7 @@ class Ranker:
         out = TopK(*(np.empty((len(users), k), dtype) for dtype in (np.int64, np.float32, bool)))
         for where, scorer, rows in self._by_scorer(users):
             spans = [(lists.spans(users[where]), lists.items) for lists in (excluded, demoted)]
-            if self.device is not None and scorer is self.scorer and isinstance(scorer, DotScorer):
+            if scorer is self.scorer and self._on_device is not None:
                 part = self._on_device(rows, k, items, *spans)
             else:
                 part = top_k(scorer, rows, k, items, spans[0], spans[1], self._bonus)
@@ -98,10 +98,11 @@ class Ranker:
 
     @cached_property
     def _on_device(self) -> Any:
+        if self.device is None or not isinstance(self.scorer, DotScorer | NetworkScorer):
+            return None
         from .device import DeviceTopK  # Loads torch.
 
-        assert isinstance(self.scorer, DotScorer)
-        return DeviceTopK(self.scorer, self.device)
+        return DeviceTopK(self.scorer, self.device, self._bonus)
 
     @cached_property
     def _popularity(self) -> Scorer:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,7 +113,9 @@ class NeighbourScorer(DotScorer):
 
     def pairs(self, users: NDArray, items: NDArray) -> NDArray:
         out = super().pairs(users, items)
-        kernels.add_paths_to_pairs(*self.paths, np.array(users), np.array(items), out)
+        kernels.add_paths_to_pairs(
+            *self.paths, np.array(users), np.array(items), len(self.item), out
+        )
         return out
 
     def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
@@ -168,20 +170,26 @@ class RatingScorer(Scorer):
     def size(self) -> tuple[int, int]:
         return len(self.user) - 1, len(self.item) - 1
 
-    def within_scale(self, ratings: NDArray) -> NDArray:
-        return np.clip(ratings, *self.scale, out=ratings)
-
 
 @dataclass(eq=False)
 class BiasScorer(RatingScorer):
     """A rating is the sum of a number for the user, the mean included, and one for the item."""
 
     def pairs(self, users: NDArray, items: NDArray) -> NDArray:
-        return self.within_scale(self.user[users] + self.item[items])
+        return np.clip(self.user[users] + self.item[items], *self.scale)
 
     def tiles(self, users: NDArray, runs: Sequence[NDArray]) -> Iterator[NDArray]:
         for items in runs:
-            yield self.within_scale(self.user[users, None] + self.item[items])
+            yield np.clip(self.user[users, None] + self.item[items], *self.scale)
+
+
+@dataclass(eq=False)
+class NetworkScorer(RatingScorer):
+    """A torch module turns a user's and an item's vector into a rating."""
+
+    @abstractmethod
+    def rate(self, user: Any, item: Any) -> Any:
+        """Ratings within the scale, from tensors on the module's device. Rows broadcast."""
 
 
 def popularity(counts: NDArray, num_users: int = 1) -> DotScorer:

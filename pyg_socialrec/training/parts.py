@@ -64,26 +64,33 @@ class Part:
     ) -> None:
         self.sampler, self.fanout, self.seed = sampler, fanout, seed
         self._included: Tensor | None = None
-        self._found: dict[str | EdgeType, list[Tensor]] = defaultdict(lambda: [users[:0]])
-        self._found[USER].append(users)
-        self._found[ITEM].append(items)
+        self._pieces: dict[str | EdgeType, list[Tensor]] = defaultdict(lambda: [users[:0]])
+        self._pieces[USER].append(users)
+        self._pieces[ITEM].append(items)
         self._first_users = self.users
         self.sought_hyperedges = False
 
+    def found(self, name: str | EdgeType) -> Tensor:
+        """The nodes or edges of this type so far, ascending."""
+        pieces = self._pieces[name]
+        if len(pieces) > 1:
+            pieces[:] = [distinct(torch.cat(pieces))]
+        return pieces[0]
+
     @property
     def users(self) -> Tensor:
-        return self._all(USER)
+        return self.found(USER)
 
     @property
     def items(self) -> Tensor:
-        return self._all(ITEM)
+        return self.found(ITEM)
 
     @property
     def share(self) -> float:
         """The largest share of one type of edge that the part holds, if that type is plentiful."""
         counts = {name: len(view.source) for name, view in self.sampler.views.items()}
         plenty = max(counts.values()) / 8
-        return max(len(self._all(name)) / max(count, plenty) for name, count in counts.items())
+        return max(len(self.found(name)) / max(count, plenty) for name, count in counts.items())
 
     def histories(self, users: Tensor) -> None:
         """Some of their items. The part's first users, who are few and matter most, get more."""
@@ -106,18 +113,18 @@ class Part:
         self.sought_hyperedges |= len(users) > 0 or items is not None
         of_users = self._follow(USER_IN, users, outward=True, fanout=self.fanout)
         self._follow(SUPPORTS, distinct(of_users), outward=True)
-        self._follow(JOINS, self._all(RELATION), outward=False)
+        self._follow(JOINS, self.found(RELATION), outward=False)
         if items is not None:
             self._follow(ITEM_IN, items, outward=True, fanout=self.fanout)
-        self._follow(USER_IN, self._all(HYPEREDGE), outward=False)
-        self._follow(ITEM_IN, self._all(HYPEREDGE), outward=False)
+        self._follow(USER_IN, self.found(HYPEREDGE), outward=False)
+        self._follow(ITEM_IN, self.found(HYPEREDGE), outward=False)
 
     def include(self, interactions: Tensor) -> None:
         """Add these edges in both directions. Their users and items must be in the part. Each
         gets a `twin` in the graph: its position among the history edges."""
         self._included = interactions
-        self._found[INTERACTS].append(interactions)
-        self._found[HISTORIES].append(self.sampler.history_of_interaction[interactions])
+        self._pieces[INTERACTS].append(interactions)
+        self._pieces[HISTORIES].append(self.sampler.history_of_interaction[interactions])
 
     def graph(self) -> HeteroData:
         """The part as a graph. `n_id` and `e_id` name its nodes and edges in the whole, and users
@@ -126,13 +133,13 @@ class Part:
         sampler, part = self.sampler, HeteroData()
         part.stores[0].update(sampler.data.stores[0])
         for name, whole in sampler.data.node_items():
-            nodes = self._all(name)
+            nodes = self.found(name)
             sampler.local[name].scatter_(0, nodes, _places(nodes))
             part[name].update(_selected(whole, nodes) | {"num_nodes": len(nodes), "n_id": nodes})
             if name in sampler.degree:
                 part[name].degree = sampler.degree[name].index_select(0, nodes)
         for name, view in sampler.views.items():
-            edges = self._all(name)
+            edges = self.found(name)
             source = sampler.local[name[0]].index_select(0, view.source.index_select(0, edges))
             target = sampler.local[name[2]].index_select(0, view.target.index_select(0, edges))
             size = part[name[0]].num_nodes, part[name[2]].num_nodes
@@ -142,11 +149,11 @@ class Part:
             whole = sampler.data[INTERACTS if name == HISTORIES else name]
             part[name].update(_selected(whole, edges) | {"e_id": edges})
         if (included := self._included) is not None:
-            edges, twins = self._all(INTERACTS), sampler.history_of_interaction[included]
+            edges, twins = self.found(INTERACTS), sampler.history_of_interaction[included]
             part[INTERACTS].twin = torch.full_like(edges, -1).scatter_(
                 0,
                 torch.searchsorted(edges, included),
-                torch.searchsorted(self._all(HISTORIES), twins),
+                torch.searchsorted(self.found(HISTORIES), twins),
             )
         return part
 
@@ -157,16 +164,9 @@ class Part:
         view = self.sampler.views[name]
         ptr, other, edge = view.by_source if outward else view.by_target
         slots = spread_sample(ptr, nodes, fanout, share, self.seed + outward)
-        self._found[name].append(edge.index_select(0, slots) if outward else slots)
-        self._found[name[2] if outward else name[0]].append(ends := other.index_select(0, slots))
+        self._pieces[name].append(edge.index_select(0, slots) if outward else slots)
+        self._pieces[name[2] if outward else name[0]].append(ends := other.index_select(0, slots))
         return ends
-
-    def _all(self, name: str | EdgeType) -> Tensor:
-        """The nodes or edges of this type so far, ascending."""
-        pieces = self._found[name]
-        if len(pieces) > 1:
-            pieces[:] = [distinct(torch.cat(pieces))]
-        return pieces[0]
 
 
 def _places(index: Tensor) -> Tensor:

@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.sparse import random_array
 from torch_geometric.metrics import LinkPredMRR, LinkPredNDCG, LinkPredRecall
 
+import pyg_socialrec as sr
+from pyg_socialrec import outcome
 from pyg_socialrec.errors import ModelError
 from pyg_socialrec.evaluation import evaluate_ranking, evaluate_ratings, protocols
-from pyg_socialrec.scoring import BiasScorer, DotScorer, Ranker
+from pyg_socialrec.scoring import BiasScorer, DotScorer, NeighbourScorer, Ranker, popularity
 from pyg_socialrec.tables import ItemLists, assemble
 
 both_protocols = pytest.mark.parametrize("negatives", [None, 100])
@@ -141,3 +144,39 @@ def test_selection_in_torch_equals_the_kernel(seed):
     asked = np.arange(-1, 40), 50, rng.random(90) < 0.7, True, ItemLists.of(test)
     tops = [ranker_of(scores, map(tuple, seen), device).top(*asked) for device in (None, "cpu")]
     np.testing.assert_equal(*map(tuple, tops))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_popularity_lists_are_those_of_the_whole_catalogue(seed):
+    rng = np.random.default_rng(seed)
+    counts, draw = rng.integers(40, size=300), rng.random((20, 300))
+    seen = np.argwhere(draw < 0.3 * (counts > 30))
+    plain = ranker_of(np.tile(counts, (20, 1)), map(tuple, seen))
+    short = Ranker(popularity(counts, 20), plain.tables, plain.served)
+    demoted = ItemLists.of(rows(*map(tuple, np.argwhere(draw > 0.8))))
+    found, expected = (ranker.top(np.arange(20), 9, demoted=demoted) for ranker in (short, plain))
+    np.testing.assert_equal(tuple(found), tuple(expected))
+
+
+@pytest.mark.parametrize("run", [1, 3, 50])
+def test_the_sparse_term_of_pairs_is_the_matrix_product(run):
+    rng = np.random.default_rng(run)
+    first, second = (
+        random_array(shape, density=0.4, format="csr", dtype=np.float32, rng=rng).sorted_indices()
+        for shape in ((9, 12), (12, 200))
+    )
+    blank = np.zeros((9, 1), np.float32), np.zeros((200, 1), np.float32)
+    paths = [part for m in (first, second) for part in (m.indptr, m.indices, m.data)]
+    users, items = rng.integers(9, size=20).repeat(run), rng.integers(-1, 200, size=20 * run)
+    expected = (first @ second).toarray()[users, items] * (items >= 0)
+    found = NeighbourScorer(*blank, *paths).pairs(users, items)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_large_runs_report_counts_the_rows_outside_its_sample(shop, monkeypatch):
+    monkeypatch.setattr(outcome, "REPORTED_USERS", 30)
+    report = sr.fit("ease", sr.SocialData.from_tables(**shop), verbose=False).report
+    counts = report["counts"]
+    assert counts == report["baseline"]["counts"] == report["sampled"]["counts"]
+    assert counts["users"] == 30
+    assert counts["rows"] + counts["rows_outside_the_sample"] == report["rows"]["test"]

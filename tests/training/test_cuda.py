@@ -16,11 +16,14 @@ from pyg_socialrec.tables import assemble
 both_graphs = pytest.mark.parametrize("graph", ["whole", "batched"])
 
 
-def test_lists_selected_by_torch_have_the_sparse_term(trained):
-    model = trained("shgcn")
-    pd.testing.assert_frame_equal(
-        sr.Recommender(model.saved, "cpu").recommend(), model.recommend(), atol=1e-5
+@pytest.mark.parametrize("name", ["shgcn", "graphrec", "graphrec:paper"])
+def test_lists_selected_by_torch_are_the_kernels(trained, name):
+    model = trained(name)
+    lists = (
+        each.recommend([*model.users[:50], "new"])
+        for each in (sr.Recommender(model.saved, "cpu"), model)
     )
+    pd.testing.assert_frame_equal(*lists, atol=1e-5)
 
 
 @needs_cuda

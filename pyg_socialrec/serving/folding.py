@@ -96,7 +96,7 @@ class Folder:
             user = np.concatenate(
                 [scorer.user[:-1], scorer.user[-1:].repeat(size + 2 - len(scorer.user), 0)]
             )
-            user[users] = self._rating_rows(tables, rows)[users]
+            user[users] = self._rating_rows(tables, rows, users)
             return replace(scorer, user=user)
         assert isinstance(scorer, DotScorer)
         user = _grown(scorer.user, size)
@@ -108,17 +108,17 @@ class Folder:
         ptr, via, weight = _with_rows(scorer.paths[0], paths, users)
         return replace(scorer, user=user, ptr=ptr, via=via, weight=weight)
 
-    def _rating_rows(self, tables: Tables, rows: pd.DataFrame) -> NDArray:
-        """Every user's row of a rating scorer, with the new ratings in the graph."""
+    def _rating_rows(self, tables: Tables, rows: pd.DataFrame, users: NDArray) -> NDArray:
+        """These users' rows of a rating scorer, with their ratings in the graph."""
         saved, scorer = self.saved, self.saved.scorer
         if not isinstance(scorer, BiasScorer):
-            whole = replace(tables, interactions=merge_rows(tables.interactions, rows), val=None)
-            whole = replace(whole, friends=distinct_pairs(whole.friends, "friend"))
-            return saved.recipe().propagate(whole, saved.settings, saved.weights).user
+            near = _around(tables, rows, users)
+            return saved.recipe().propagate(near, saved.settings, saved.weights).user[users]
         mean, size = scorer.user[-1], len(tables.users)
         residual = rows.get("rating", 0) - mean - scorer.item[rows["item"]]
         count = np.bincount(rows["user"], minlength=size) + saved.settings["user_penalty"]
-        return mean + np.bincount(rows["user"], residual, size) / np.maximum(count, 1e-9)
+        bias = np.bincount(rows["user"], residual, size) / np.maximum(count, 1e-9)
+        return mean + bias[users]
 
     def _regressed(self, items: Any, ties: Any) -> NDArray:
         """Vectors as a linear map of the mean vectors of a user's items and friends. The map is
@@ -163,6 +163,16 @@ class Folder:
         tables = self.saved.tables
         items = ItemLists.of(tables.interactions, len(tables.users)).matrix(len(tables.items))
         return items, self._ties(tables, np.ones(len(tables.users), bool))
+
+
+def _around(tables: Tables, rows: pd.DataFrame, users: NDArray) -> Tables:
+    """All that GraphRec reads for these users: their `rows` and links, and the ratings of their
+    friends and of their items' other raters."""
+    links = select(tables.friends, np.isin(tables.friends["user"], users))
+    user, item = (tables.interactions[side].to_numpy() for side in ("user", "item"))
+    near = np.r_[links["friend"], user[np.isin(item, rows["item"])], user[0]]  # Never nobody.
+    ratings = merge_rows(select(tables.interactions, np.isin(user, near)), rows)
+    return replace(tables, interactions=ratings, friends=distinct_pairs(links, "friend"), val=None)
 
 
 def _grown(array: NDArray, rows: int) -> NDArray:

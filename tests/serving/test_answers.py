@@ -253,3 +253,14 @@ def test_a_newcomer_with_a_users_rows_gets_that_users_ratings(trained, reviews, 
     model = trained(name).fold_in(twin(reviews["interactions"]), friends=twin(reviews["friends"]))
     asked = pd.DataFrame({"user": trained(name).users, "item": "i20"})
     assert model.predict(twin(asked))["score"].corr(model.predict(asked)["score"]) > 0.9
+
+
+@pytest.mark.parametrize("name", ["graphrec", "graphrec:paper"])
+def test_a_newcomers_vector_is_that_of_the_whole_graph(trained, name):
+    rows = frame("user item rating", "new i88 5", "new i89 1", "also i89 2")
+    friends = frame("user friend", "new u200", "idle u201", "u3 new")
+    saved = trained(name).fold_in(rows, friends=friends).saved
+    whole = replace(saved.tables, interactions=saved.tables.seen, val=None)
+    expected = saved.recipe().propagate(whole, saved.settings, saved.weights).user
+    users = saved.tables.users.encode(["new", "also", "idle"])
+    np.testing.assert_allclose(saved.scorer.user[users], expected[users], atol=1e-5)

@@ -44,7 +44,7 @@ SETTINGS = {
     "hide": Setting(str, "what a step's own rows are hidden from", choices=("graph", "nothing")),
     "averaging": Setting(float, "decay of the running average of weights; 0 for none", 0, 0.999),
     "graph": Setting(str, "what a step propagates over", choices=("whole", "batched")),
-    "fanout": Setting(int, "most neighbours per node and hop in batched steps; 0 for all"),
+    "fanout": Setting(int, "neighbours sampled per node and hop in batched steps; 0 for all"),
     "item_weight": Setting(float, "weight of items bought with the user's own; 0 for none"),
     "friend_weight": Setting(float, "weight of items that friends bought; 0 for none"),
     "confidence": Setting(float, "factor on a predicted rating's distance from the mean", 0.01, 2),

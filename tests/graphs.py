@@ -10,7 +10,7 @@ from torch_geometric.typing import WITH_TORCH_SPARSE, SparseTensor
 
 from pyg_socialrec.schema import INTERACTS, ITEM_IN, JOINS, SUPPORTS, TRUSTS, USER_IN
 
-FORMATS = ["plain", "EdgeIndex", "unsorted EdgeIndex", "coo", "csr"]
+FORMATS = ["plain", "EdgeIndex", "unsorted EdgeIndex", "coo", "unsorted coo", "csr", "csc"]
 FORMATS += ["SparseTensor"] if WITH_TORCH_SPARSE else []
 every_format = pytest.mark.parametrize("form", FORMATS)
 HYPERGRAPH = (USER_IN, ITEM_IN, SUPPORTS, JOINS)
@@ -33,6 +33,12 @@ def formatted(index, size, form):
         return index
     if form.endswith("EdgeIndex"):
         return EdgeIndex(index, sparse_size=size, sort_order="col" if form == "EdgeIndex" else None)
+    if form == "unsorted coo":
+        return torch.sparse_coo_tensor(
+            index.flip(0, 1), torch.ones(index.size(1)), size[::-1], check_invariants=True
+        )
+    if form == "csc":
+        return formatted(index, size, "coo").to_sparse_csc()
     if form == "SparseTensor":
         return SparseTensor(row=index[1], col=index[0], sparse_sizes=size[::-1])
     with torch.sparse.check_sparse_tensor_invariants():

@@ -17,6 +17,8 @@ def starts(node: NDArray, num_nodes: int) -> NDArray:
     """The `ptr` of edges that are sorted by `node`."""
     ptr = np.zeros(num_nodes + 1, np.int64)
     for e in range(len(node)):
+        if e and node[e] < node[e - 1]:
+            raise ValueError("the edges are said to be sorted by column, but are not")
         ptr[uint64(node[e] + 1)] = e + 1
     for n in range(num_nodes):
         ptr[n + 1] = max(ptr[n], ptr[n + 1])

@@ -7,7 +7,7 @@ from .bpr import bpr_loss
 from .edges import edge_dot, edge_score, gather_sum
 from .rows import safe_reciprocal, stack_layers, unit_rows
 from .sampling import UnseenSampler, keyed_uniform, spread_sample
-from .sets import covering, distinct, numbered, ragged_range
+from .sets import covering, distinct, inverse, numbered, ragged_range
 from .softmax import sampled_softmax_loss
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "edge_dot",
     "edge_score",
     "gather_sum",
+    "inverse",
     "is_fused",
     "keyed_uniform",
     "leave_one_out",

@@ -29,6 +29,14 @@ class Grouping(NamedTuple):
     edge: Tensor
 
 
+class Pieces(NamedTuple):
+    """Where each piece starts among the edges, the pieces' numbers, and where each node's start."""
+
+    cuts: Tensor
+    numbers: Tensor
+    ptr: Tensor
+
+
 class Adjacency:
     """Edges `source[e] → target[e]`. Each grouping is built when it is first needed.
 
@@ -41,7 +49,7 @@ class Adjacency:
         self.source, self.target = source.long().contiguous(), target.long().contiguous()
         self.size, self.is_sorted = size, is_sorted
         self._sources_ascend = False
-        self._pieces: dict[bool, tuple[Tensor, Grouping]] = {}
+        self._pieces: dict[bool, Pieces] = {}
         self._mean: tuple[Tensor, Tensor] | None = None
         if source.shape != target.shape:
             raise ValueError(f"{len(source)} sources do not match {len(target)} targets")
@@ -85,21 +93,25 @@ class Adjacency:
         return self.by_target.ptr.diff()
 
     @cached_property
+    def out_degree(self) -> Tensor:
+        return self.by_source.ptr.diff()
+
+    @cached_property
     def reached(self) -> Tensor | None:
         """A column that marks the targets with edges, or `None` if all are known to have some."""
         with torch.inference_mode(False):
             marks = (self.in_degree > 0).unsqueeze(1)
         return None if is_at_hand(marks) and marks.all() else marks
 
-    def pieces(self, by_source: bool) -> tuple[Tensor, Grouping]:
-        """A grouping's `ptr` with further cuts, so that no span is long, and the pieces by node."""
+    def pieces(self, by_source: bool) -> Pieces:
+        """A grouping cut further, so that no span is long."""
         if by_source not in self._pieces:
             ptr, count = (self.by_source if by_source else self.by_target).ptr, len(self.source)
             grid = torch.arange(0, count, max(math.isqrt(count) // 4, 32), device=ptr.device)
             cuts = torch.cat([ptr, grid]).sort().values
             piece = torch.arange(len(cuts) - 1, device=ptr.device)
             starts = torch.cat([torch.searchsorted(cuts, ptr[:-1]), ptr.new_full((1,), len(piece))])
-            self._pieces[by_source] = cuts, Grouping(starts, piece, piece)
+            self._pieces[by_source] = Pieces(cuts, piece, starts)
         return self._pieces[by_source]
 
     def mean_weight(self, dtype: torch.dtype) -> Tensor:
@@ -215,7 +227,8 @@ def _view(edge_index: Adj, num_sources: int | None, num_targets: int | None) -> 
         source, target = edge_index.as_tensor()
     elif is_sparse(edge_index):  # These are transposed, by PyG's convention.
         own = edge_index.size(1), edge_index.size(0)
-        target, source = to_edge_index(edge_index)[0].clone()
+        index = to_edge_index(edge_index)[0].long()
+        target, source = index[:, (index[0] * edge_index.size(1) + index[1]).argsort(stable=True)]
     else:
         source, target = edge_index
 
@@ -227,6 +240,4 @@ def _view(edge_index: Adj, num_sources: int | None, num_targets: int | None) -> 
         return int(index.max()) + 1 if len(index) else 0
 
     size = count(num_sources, own[0], source), count(num_targets, own[1], target)
-    return Adjacency(
-        source, target, size, is_sorted=isinstance(edge_index, EdgeIndex) and is_fused(edge_index)
-    )
+    return Adjacency(source, target, size, is_sorted=is_fused(edge_index))

@@ -60,8 +60,8 @@ def _sum(x: Tensor, adjacency: Adjacency, weight: Tensor | None, by_source: bool
     if is_at_hand(x):
         return _bags(x, other, ptr, weight)
     # A GPU gives each sum one thread per channel, so all would wait for a hub.
-    cuts, (starts, piece, _) = adjacency.pieces(by_source)
-    return _bags(_bags(x, other, cuts, weight), piece, starts, None)
+    pieces = adjacency.pieces(by_source)
+    return _bags(_bags(x, other, pieces.cuts, weight), pieces.numbers, pieces.ptr, None)
 
 
 def _bags(x: Tensor, rows: Tensor, ptr: Tensor, weight: Tensor | None) -> Tensor:

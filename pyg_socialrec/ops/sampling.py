@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..kernels import sampling as kernels
+from .adjacency import Adjacency
 from .backend import is_at_hand, launch
 from .sets import distinct, ragged_range
 
@@ -20,7 +21,8 @@ class UnseenSampler:
 
     def __init__(self, edge_index: Tensor, size: tuple[int, int]) -> None:
         self.num_users, self.num_items = size
-        keys = distinct(edge_index[0] * self.num_items + edge_index[1])
+        rows = Adjacency(edge_index[0], edge_index[1], size)
+        keys = distinct(rows.source * self.num_items + rows.target)
         self.owner, self.seen = keys // self.num_items, keys % self.num_items
         self.ptr = torch.searchsorted(self.owner, torch.arange(size[0] + 1, device=keys.device))
         self.num_unseen = self.num_items - self.ptr.diff()

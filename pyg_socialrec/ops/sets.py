@@ -19,9 +19,11 @@ def distinct(index: Tensor) -> Tensor:
     """The different values of a non-negative index, ascending."""
     if not is_at_hand(index) or not len(index):
         return index.unique()
-    count = int(index.max()) + 1
-    if count <= _SPARSEST * len(index):
-        return torch.from_numpy(launch(kernels.distinct, index, count))
+    low, high = map(int, index.aminmax())
+    if low < 0:
+        raise IndexError(f"found the negative index {low}")
+    if high < _SPARSEST * len(index):
+        return torch.from_numpy(launch(kernels.distinct, index.long(), high + 1))
     ordered = np.sort(index.numpy())  # Vectorised, and several times as fast as torch's sort.
     return torch.from_numpy(ordered[np.diff(ordered, prepend=-1) != 0])
 
@@ -46,6 +48,11 @@ def numbered(keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
     values = distinct(keys)
     place = keys.new_empty(count).scatter_(0, values, torch.arange(len(values)))
     return values, place.index_select(0, keys)
+
+
+def inverse(order: Tensor) -> Tensor:
+    """For a permutation, the position of each number in it."""
+    return torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
 
 
 def ragged_range(counts: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,8 +28,7 @@ class Hider:
         if HYPEREDGE in data.node_types:
             data[HYPEREDGE].unit = self.unit[len(rows.source) :]
         self._visible = torch.ones(len(self.unit), dtype=torch.bool, device=device)
-        ones = torch.ones(len(rows.source), device=device)
-        self._degree = {USER: rows.sum_by_source(ones), ITEM: rows.sum_by_target(ones)}
+        self._degree = {USER: rows.out_degree.float(), ITEM: rows.in_degree.float()}
 
     def hide(self, graph: HeteroData, edges: Tensor) -> HeteroData:
         """`graph` with these edges and their units at weight 0, and the degrees lowered."""

@@ -1,5 +1,7 @@
 """The models that decode a rating: GraphRec, and its default form."""
 
+import operator
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -139,7 +141,7 @@ def _warm_up(model: GraphRecPlus, data: SocialData) -> None:
         optimizer.step()
         optimizer.zero_grad()
 
-    take = Replayed(descend) if lr.is_cuda else descend
+    take: Callable[..., None] = Replayed() if lr.is_cuda else operator.call
     for step in range(steps):
         lr.fill_(_WARM_UP_LR * (1 - step / steps))
-        take(torch.randint(len(rating), (batch,), device=rating.device), 0)
+        take(descend, torch.randint(len(rating), (batch,), device=rating.device), 0)

@@ -77,7 +77,7 @@ class RatingObjective(GraphObjective):
         super().__init__(model, data, settings, reach)
         self.rating = data[INTERACTS].rating
         self.variance = float(self.rating.var(correction=0)) or 1.0
-        self.degree = self.rows.by_source.ptr.diff(), self.rows.in_degree
+        self.degree = self.rows.out_degree, self.rows.in_degree
 
     def order(self, rng: np.random.Generator) -> NDArray:
         """A batched step takes all of a user's rows at once, as it needs them all anyway."""

@@ -1,14 +1,16 @@
 """Keeping a GPU busy. On small graphs its kernels end sooner than Python can launch them, and on
 large ones Python has to learn the size of each part that it draws."""
 
+import gc
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from .objective import Batch, Loss
+
 Step = Callable[[Tensor, int | Tensor], None]
-Drawn = TypeVar("Drawn")
 
 
 class _Recording(NamedTuple):
@@ -18,34 +20,43 @@ class _Recording(NamedTuple):
 
 
 class Replayed:
-    """A step that is recorded as a CUDA graph, once per size of batch, and then only replayed.
+    """Records a step as a CUDA graph, once per size of batch, and from then on only replays it.
 
-    It must never wait for the GPU, and the tensors that it updates must stay where they are.
+    It must always be the same step, must never wait for the GPU, and the tensors that it updates
+    must stay where they are.
     """
 
-    def __init__(self, step: Step) -> None:
-        self._step, self._stream = step, torch.cuda.Stream()
-        self._pool = torch.cuda.graph_pool_handle()
+    def __init__(self) -> None:
+        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
         self._recordings: dict[int, _Recording] = {}
         self._is_warm = False
 
-    def __call__(self, rows: Tensor, seed: int | Tensor) -> None:
+    def __call__(self, step: Step, rows: Tensor, seed: int) -> None:
         if not self._is_warm:  # The first step builds the indices that all later ones read.
             self._stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self._stream):
-                self._step(rows, seed)
+                step(rows, seed)
             torch.cuda.current_stream().wait_stream(self._stream)
             self._is_warm = True
             return
         if len(rows) not in self._recordings:
-            new = _Recording(torch.cuda.CUDAGraph(), torch.empty_like(rows), rows.new_empty(()))
-            with torch.cuda.graph(new.graph, self._pool, self._stream):
-                self._step(new.rows, new.seed)
-            self._recordings[len(rows)] = new
+            self._recordings[len(rows)] = self._record(step, rows)
         recording = self._recordings[len(rows)]
         recording.rows.copy_(rows)
         recording.seed.fill_(seed)
         recording.graph.replay()
+
+    def _record(self, step: Step, rows: Tensor) -> _Recording:
+        new = _Recording(torch.cuda.CUDAGraph(), torch.empty_like(rows), rows.new_empty(()))
+        collects = gc.isenabled()
+        gc.disable()  # Freeing another CUDA graph meanwhile would break the recording.
+        try:
+            with torch.cuda.graph(new.graph, self._pool, self._stream):
+                step(new.rows, new.seed)
+        finally:
+            if collects:
+                gc.enable()
+        return new
 
 
 class Ahead:
@@ -54,15 +65,15 @@ class Ahead:
     def __init__(self) -> None:
         self._stream = torch.cuda.Stream()
         # The last draw is kept until the next has ended: its step may still be reading it.
-        self._last: Any = None
+        self._last: Loss | None = None
         self._earlier_steps = torch.cuda.current_stream().record_event()
 
-    def __call__(self, draw: Callable[[], Drawn]) -> Drawn:
+    def __call__(self, draw: Callable[[Batch], Loss], batch: Batch) -> Loss:
         training = torch.cuda.current_stream()
         self._stream.wait_event(self._earlier_steps)  # Their draws' memory will be reused.
         self._earlier_steps = training.record_event()
         with torch.cuda.stream(self._stream):
-            drawn = draw()
+            drawn = draw(batch)
         training.wait_stream(self._stream)
         self._last = drawn
         return drawn

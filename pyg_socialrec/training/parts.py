@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..ops import Adjacency, as_edge_index, distinct, spread_sample
+from ..ops import Adjacency, as_edge_index, distinct, inverse, spread_sample
 from ..schema import (
     HISTORIES,
     HYPEREDGE,
@@ -40,24 +40,23 @@ class PartSampler:
         }
         rated = self.views[INTERACTS]
         ptr, items, self.interaction_of_history = rated.by_source
-        users = torch.repeat_interleave(ptr.diff())
+        users = torch.repeat_interleave(rated.out_degree)
         self.views[HISTORIES] = Adjacency(items, users, rated.size[::-1], is_sorted=True)
-        self.degree = {USER: ptr.diff().float(), ITEM: rated.in_degree.float()}
+        self.degree = {USER: rated.out_degree.float(), ITEM: rated.in_degree.float()}
         # Each node's index within the latest part. Only the entries of that part are meaningful.
         self.local = {name: ptr.new_zeros(store.num_nodes) for name, store in data.node_items()}
 
     @cached_property
     def history_of_interaction(self) -> Tensor:
-        order = self.interaction_of_history
-        return torch.empty_like(order).scatter_(0, order, _places(order))
+        return inverse(self.interaction_of_history)
 
     def around(self, users: Tensor, items: Tensor, fanout: int, seed: int) -> "Part":
         return Part(self, users, items, fanout, seed)
 
 
 class Part:
-    """Grows from some users and items, by at most `fanout` edges per node and call, or by all of
-    them if that is 0. A node's edges depend only on the seed, so they are the same in any part."""
+    """Grows from some users and items, as a rule by `fanout` of a node's edges per call, or by
+    all of them if that is 0. Which those are depends only on the seed and the node."""
 
     def __init__(
         self, sampler: PartSampler, users: Tensor, items: Tensor, fanout: int, seed: int
@@ -134,7 +133,7 @@ class Part:
         part.stores[0].update(sampler.data.stores[0])
         for name, whole in sampler.data.node_items():
             nodes = self.found(name)
-            sampler.local[name].scatter_(0, nodes, _places(nodes))
+            sampler.local[name].scatter_(0, nodes, torch.arange(len(nodes), device=nodes.device))
             part[name].update(_selected(whole, nodes) | {"num_nodes": len(nodes), "n_id": nodes})
             if name in sampler.degree:
                 part[name].degree = sampler.degree[name].index_select(0, nodes)
@@ -167,10 +166,6 @@ class Part:
         self._pieces[name].append(edge.index_select(0, slots) if outward else slots)
         self._pieces[name[2] if outward else name[0]].append(ends := other.index_select(0, slots))
         return ends
-
-
-def _places(index: Tensor) -> Tensor:
-    return torch.arange(len(index), device=index.device)
 
 
 def _selected(store: dict, index: Tensor) -> dict[str, Tensor]:

@@ -1,12 +1,12 @@
 """The epoch loop."""
 
 import math
+import operator
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
-from functools import partial
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from ..settings import Settings
 from ..storage import group_of, nested
 from .averaging import WeightAverage
 from .checkpoint import State
-from .cuda import Ahead, Replayed, Step
+from .cuda import Ahead, Replayed
 from .memory import reusing_memory
 from .objective import Batch, Loss, Objective
 from .optimizer import Optimizer
@@ -59,12 +59,12 @@ class Trainer:
         self._step = 0
         self._loss = torch.zeros((), device=run.workers.device)
         self._best: dict[str, Tensor] = {}
-        self._descend: Step = self._plain_step
-        self._ahead: Callable[[Callable[[], Loss]], Loss] = lambda draw: draw()
+        self._take: Callable[..., None] = operator.call
+        self._draw: Callable[..., Loss] = operator.call
         if run.workers.accelerator and objective.batched:
-            self._ahead = Ahead()
+            self._draw = Ahead()
         elif run.workers.accelerator and objective.replayable and run.workers.count == 1:
-            self._descend = Replayed(self._plain_step)
+            self._take = Replayed()
 
     def train(self) -> History:
         checkpoint = self.run.checkpoint
@@ -97,13 +97,13 @@ class Trainer:
         self.model.train()
         while self._step < self.steps_per_epoch:
             _seed_torch(seeds[self._step], workers.device)
-            self._descend(batches[self._step], seeds[self._step])
+            self._take(self._descend, batches[self._step], seeds[self._step])
             self._step += 1
             if (self.steps_per_epoch - self._step) % interval == 0:
                 self.average.update()
             yield
 
-    def _plain_step(self, rows: Tensor, seed: int | Tensor) -> None:
+    def _descend(self, rows: Tensor, seed: int | Tensor) -> None:
         self.backward(rows, seed)
         self.optimizer.step()
 
@@ -112,7 +112,7 @@ class Trainer:
         own = self.run.workers.share(rows)
         # A worker without a row still has to take part in the exchange of gradients.
         batch = Batch(rows, own if len(own) else rows, seed)
-        loss = self._ahead(partial(self.objective.draw, batch))()
+        loss = self._draw(self.objective.draw, batch)()
         if own is not rows:
             loss = loss * (len(own) / len(rows))
         loss.backward()

@@ -112,3 +112,18 @@ def test_a_rows_draws_depend_on_seed_and_key_alone():
     assert torch.equal(draw(users[2:], 5, 7, keys=torch.tensor([2])), whole[2:])
     assert not torch.equal(whole[1], whole[2])
     assert not torch.equal(whole, draw(users, 5, seed=8))
+
+
+def test_32_bit_edges_do_not_overflow():
+    draw = ops.UnseenSampler(
+        torch.tensor([[59_999], [39_999]], dtype=torch.int32), (60_000, 40_000)
+    )
+    assert (draw.owner.item(), draw.seen.item()) == (59_999, 39_999)
+
+
+def test_false_promises_never_reach_a_kernel():
+    with pytest.raises(IndexError, match="negative index -1"):
+        ops.distinct(torch.tensor([-1, 3, 5]))
+    edge_index = ops.as_edge_index(torch.tensor([0, 1]), torch.tensor([1, 0]), (2, 2), fused=True)
+    with pytest.raises(ValueError, match="said to be sorted"):
+        ops.gather_sum(torch.ones(2, 3), ops.Adjacency.of(edge_index, (2, 2)))

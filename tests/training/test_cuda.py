@@ -1,5 +1,6 @@
 """Training and lists on a GPU. Tests that need none run its code paths on the CPU."""
 
+import operator
 from contextlib import contextmanager
 
 import numpy as np
@@ -48,8 +49,8 @@ def test_a_model_trained_on_a_gpu_moves_to_the_cpu(tables_for, name, graph, tmp_
 
 @pytest.fixture
 def mixed(tables_for):
-    """A model's tables, with pairs of friends, a link to oneself and a group besides."""
-    friends = frame("user friend", "u1 u2", "u2 u9", "u3 u3")
+    """A model's tables, with a group and, if they have none, some pairs of friends."""
+    friends = frame("user friend", "u1 u2", "u2 u9")
     groups = frame("group user item", "1 u3 i1", "1 u4 i1", "1 u5 i1")
     return lambda name: assemble(**{"friends": friends, "groups": groups} | tables_for(name))
 
@@ -121,7 +122,7 @@ def test_steps_replayed_or_drawn_ahead_are_the_plain_steps(mixed, name, graph):
     fast, plain = (
         trainer_of(name, mixed(name), "cuda", graph=graph, batch_size=450, lr=0.003) for _ in "12"
     )
-    plain._descend, plain._ahead = plain._plain_step, lambda draw: draw()
+    plain._take = plain._draw = operator.call
     for trainer in (fast, plain) * 3:
         list(trainer.steps())
         trainer.end_epoch()

@@ -1,6 +1,7 @@
 """Steps on a part of the graph."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -139,3 +140,17 @@ def test_epochs_leave_no_tensors_behind(tables_for, name, graph):
         gc.collect()
         alive.append(sum(type(thing) is torch.Tensor for thing in gc.get_objects()))
     assert alive[2] == alive[1]
+
+
+@pytest.mark.parametrize("name", ["shgcn", "graphrec"])
+@pytest.mark.parametrize("graph", ["whole", "batched"])
+def test_a_trainer_is_freed_without_a_search_for_cycles(tables_for, name, graph):
+    gc.disable()
+    try:
+        trainer = trainer_of(name, assemble(**tables_for(name)), graph=graph, epochs=1)
+        trainer.train()
+        held = [weakref.ref(thing) for thing in (trainer, trainer.model, trainer.objective.rows)]
+        del trainer
+        assert [reference() for reference in held] == [None] * 3
+    finally:
+        gc.enable()

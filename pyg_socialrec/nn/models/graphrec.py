@@ -7,7 +7,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import OptTensor, PairTensor
 
-from ...ops import Adjacency, is_fused, per_graph, sorted_edge_index
+from ...ops import Adjacency, inverse, is_fused, per_graph, sorted_edge_index
 from ...schema import HISTORIES, INTERACTS, ITEM, TRUSTS, USER
 from ..conv import OpinionConv, TrustConv
 from ..embedding import NodeEmbedding
@@ -150,8 +150,7 @@ def _reversed(
     position among the reversed ones."""
     view, size = Adjacency.of(edge_index, (num_users, num_items)), (num_items, num_users)
     to_users, order = sorted_edge_index(view.target, view.source, size, is_fused(edge_index))
-    twin = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
-    return to_users, rating[order], order, twin
+    return to_users, rating[order], order, inverse(order)
 
 
 @per_graph

@@ -15,7 +15,7 @@ from pyg_socialrec.nn import GraphRec
 from pyg_socialrec.schema import INTERACTS, TRUSTS
 
 if not (WITH_TORCH_SPARSE or WITH_PYG_LIB):
-    sys.exit("LinkNeighborLoader needs torch_sparse: install the extra 'sparse', or pyg_lib")
+    sys.exit("First run: pip install --no-build-isolation torch_scatter torch_sparse")
 
 torch.manual_seed(0)
 data = SocialData.from_tables(**synthetic.reviews())

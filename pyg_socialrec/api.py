@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .continuation import continued_settings, inherited_choices, model_fingerprint
+from .continuation import continued_settings, inherited_choices, model_fingerprint, slowed
 from .data import SocialData
 from .errors import InputError
 from .evaluation.protocols import cutoffs, positive
@@ -70,7 +70,7 @@ def fit(
     """
     started = time.perf_counter()
     previous = model.saved if isinstance(model, Recommender) else None
-    given = checked(settings)
+    given = asked = checked(settings)
     if previous is not None:
         given = continued_settings(previous, preset, given)
         model, preset = previous.model, previous.preset
@@ -89,6 +89,8 @@ def fit(
     validates = training.val is not None and not training.val.empty
     inherited = inherited_choices(previous, recipe) if previous and not validates else {}
     chosen, notes = resolve_settings(recipe, parts.training, inherited | given)
+    if previous and inherited and recipe.predicts_ratings and not {"lr", "epochs"} & set(asked):
+        chosen = slowed(chosen, previous, training)
     if parts.protocol == "none" and "epochs" in chosen and "epochs" not in inherited | given:
         raise InputError("without validation rows nothing can stop training: set epochs (--epochs)")
     notes = [*training.notes, *notes]
@@ -100,12 +102,8 @@ def fit(
         checkpoint, said = None, notes
         if folder is not None:
             identity = {**described, **chosen, **fingerprints(tables), "workers": workers.count}
-            identity |= {
-                "holdout": float(holdout),
-                "refit": bool(refit),
-                "k": k,
-                "negatives": negatives,
-            }
+            identity |= {"holdout": float(holdout), "refit": bool(refit)}
+            identity |= {"k": k, "negatives": negatives}
             identity["the earlier model or its table"] = previous and model_fingerprint(previous)
             checkpoint = Checkpoint.beside(folder, identity, workers.leads)
             # A caller's own code may have changed since, which only they can know.

@@ -7,6 +7,7 @@ from .recipes import Recipe
 from .recipes.rankers import CustomRecipe
 from .serving.saved import Saved
 from .settings import BY_SIZE, Settings
+from .tables import Tables
 from .tables.core import fingerprints
 
 _SHAPING = ("dim", "layers", "hops", "depth", "loss")
@@ -37,6 +38,16 @@ def inherited_choices(previous: Saved, recipe: Recipe) -> Settings:
     if "epochs" in previous.settings:
         choices["epochs"] = max(previous.settings["epochs"] // 10, 1)
     return choices
+
+
+def slowed(settings: Settings, previous: Saved, tables: Tables) -> Settings:
+    """For a rating model that nothing will stop: a learning rate in proportion to the new rows,
+    while they are under a tenth of the old. Else small updates would add up to overfitting."""
+    if "lr" not in settings:
+        return settings
+    old = len(previous.tables.interactions)
+    share = max(len(tables.interactions) - old, 1) / old
+    return settings | {"lr": settings["lr"] * min(10 * share, 1)}
 
 
 def model_fingerprint(saved: Saved) -> str:

@@ -13,5 +13,5 @@ class Interrupted(KeyboardInterrupt):
     """A signal ended a run, which can be resumed from its checkpoint."""
 
     def __init__(self, signal: int, checkpoint: object) -> None:
-        super().__init__(f"interrupted; the same command with --resume goes on from {checkpoint}")
+        super().__init__(f"interrupted; the same command goes on from {checkpoint}")
         self.signal = signal

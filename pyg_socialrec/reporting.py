@@ -41,7 +41,9 @@ def report_text(report: dict[str, Any]) -> str:
     """What `fit` did, and its metrics beside the baseline's."""
     summary = f"{report['model']} on {report['rows']['train']:,} rows, split: {report['split']}"
     if report["epochs"]:
-        summary += f", {report['epochs']} epochs (best: {report['best_epoch']})"
+        summary += f", {report['epochs']} epoch(s)"
+    if report["history"]["validation"]:
+        summary += f" (best: {report['best_epoch']})"
     parts = [f"{summary}, {report['seconds']:.1f} s"]
     if report["metrics"]:
         title, baseline = f"{report['evaluated_on'].capitalize()} rows", report["baseline"]

@@ -43,7 +43,9 @@ SETTINGS = {
     "dropout": Setting(float, "share of item embeddings dropped in a step", 0, 0.95),
     "hide": Setting(str, "what a step's own rows are hidden from", choices=("graph", "nothing")),
     "averaging": Setting(float, "decay of the running average of weights; 0 for none", 0, 0.999),
-    "graph": Setting(str, "what a step propagates over", choices=("whole", "batched")),
+    "graph": Setting(
+        str, "what a step propagates over; chosen by size", choices=("whole", "batched")
+    ),
     "fanout": Setting(int, "neighbours sampled per node and hop in batched steps; 0 for all"),
     "item_weight": Setting(float, "weight of items bought with the user's own; 0 for none"),
     "friend_weight": Setting(float, "weight of items that friends bought; 0 for none"),

@@ -34,7 +34,10 @@ class Explainer:
             own = scorer.history[scorer.ptr[user] : scorer.ptr[user + 1]]
             pieces, weights = [("item", [], a) for a in own], scorer.weight[own, item]
         elif self.saved.served[user] == FOLDED:
-            raise InputError("this user was folded in, so the model's layers never met their rows")
+            raise InputError(
+                "this user was folded in, so the model's layers never met their rows; "
+                "continue training with them (train --from) to explain their scores"
+            )
         else:
             evidence = self._ablator.evidence(user)
             pieces, weights = [piece[:3] for piece in evidence], self._weights(user, item, evidence)

@@ -54,6 +54,10 @@ class Folder:
         is_open[index] = ~known[index]
         again = index[np.r_[new.interactions["user"], new.friends["user"], new.events["user"]]]
         is_open[again] |= served[again] == FOLDED
+        tables = tables.noting(
+            (~is_open[rows["user"].to_numpy()]).sum(),
+            "rows of users it was fitted to, which count as seen but move no score",
+        )
         rows = select(seen, is_open[seen["user"].to_numpy()])
         items = ItemLists.of(rows, len(known)).matrix(num_items)
         ties = self._ties(tables, is_open)

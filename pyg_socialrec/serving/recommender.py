@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..evaluation import Evaluation, evaluate_ranking, evaluate_ratings
 from ..evaluation.protocols import positive
 from ..ids import IdColumn, IdMap
-from ..reading import ReadOptions, Table, read_table
+from ..reading import ReadOptions, read_table
 from ..scoring import Ranker, RatingScorer
 from ..settings import Settings
 from ..tables import assemble, encode_held_out
@@ -131,7 +131,8 @@ class Recommender:
             listed = from_candidates(self.ranker, index, k, position, item, exclude_seen)
         position, item, rank, score = listed
         frame = {"user": names[position], "item": items.decode(item), "rank": rank, "score": score}
-        return _answer(frame | {"fallback": fallback[position]}, offered)
+        marked = fallback[position] | self.ranker.is_unknown(item)
+        return _answer(frame | {"fallback": marked}, offered.notes if offered else [])
 
     def predict(
         self, pairs: Source, *, columns: Columns | None = None, options: ReadOptions | None = None
@@ -145,7 +146,7 @@ class Recommender:
         user, item = self._users.encode(table.ids["user"]), self._items.encode(table.ids["item"])
         frame = {name: table.ids[name].values() for name in ("user", "item")}
         frame["score"] = self.ranker.predict(user, item)
-        return _answer(frame | {"fallback": self.ranker.falls_back(user) | (item < 0)}, table)
+        return _answer(frame | {"fallback": self.ranker.falls_back(user) | (item < 0)}, table.notes)
 
     def evaluate(
         self,
@@ -216,16 +217,17 @@ class Recommender:
         """The user's friends who are most likely to take up an item: `friend, rank, score, ties`.
 
         `ties` counts the shares, groups and links of the two. With `exclude_seen`, friends who
-        have the item are left out. An unknown item is judged by ties alone.
+        have the item are left out. An unknown item is judged by ties alone, with a note.
         """
         if (index := self._users.encode([user])[0]) < 0:
             raise InputError(f"the model does not know the user {user!r}")
-        found = self._sharing.friends(index, self._items.encode([item])[0], exclude_seen)
+        item_index = self._items.encode([item])[0]
+        found = self._sharing.friends(index, item_index, exclude_seen)
         friend, score, ties = (column[: positive("k", k)] for column in found)
         rank = np.arange(len(friend)) + 1
-        return pd.DataFrame(
-            {"friend": self._users.decode(friend), "rank": rank, "score": score, "ties": ties}
-        )
+        frame = {"friend": self._users.decode(friend), "rank": rank, "score": score, "ties": ties}
+        unknown = f"the model does not know the item {item!r}, so only ties count"
+        return _answer(frame, [unknown] if item_index < 0 else [])
 
     def export(
         self, folder: str | PathLike | None = None, *, vectors_only: bool = False
@@ -287,11 +289,11 @@ def load(folder: str | PathLike) -> Recommender:
     return Recommender(Saved.read(Path(folder).expanduser()))
 
 
-def _answer(columns: dict[str, NDArray], asked: Table | None) -> pd.DataFrame:
-    """Notes on reading the table that was asked about go into `attrs["notes"]`."""
+def _answer(columns: dict[str, NDArray], notes: list[str]) -> pd.DataFrame:
+    """Notes on what was asked go into `attrs["notes"]`."""
     frame = pd.DataFrame(columns, copy=False)
-    if asked is not None and asked.notes:
-        frame.attrs["notes"] = asked.notes
+    if notes:
+        frame.attrs["notes"] = notes
     return frame
 
 

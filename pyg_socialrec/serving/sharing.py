@@ -31,7 +31,7 @@ class Sharing:
             friends, habit = friends[lacking], habit[lacking]
         score = np.log(habit) + LIKING * self.liking(friends, item)
         order = np.lexsort([friends, -score])
-        return friends[order], score[order], habit[order]
+        return friends[order], score[order].astype(np.float32), habit[order]
 
     def liking(self, friends: NDArray, item: int) -> NDArray:
         """The item's score for each friend, in standard deviations above their usual score."""

@@ -61,7 +61,8 @@ def split_tables(
     free = np.ones(len(rows), bool) if fitted is None else ~fitted.holds(rows)
     if fitted is not None and protocol is None and free.sum() * holdout < FEWEST_TO_VALIDATE:
         protocol = "none"
-        tables = tables.noting(free.sum(), "new rows, too few to hold any out")
+        note = f"pairs that the model has not met, too few to hold any out: {free.sum():,}"
+        tables = replace(tables, notes=(*tables.notes, note))
     protocol = protocol or tables.split or "random"
     if protocol == "none":
         return Split(protocol, tables.compacted())

@@ -264,3 +264,13 @@ def test_a_newcomers_vector_is_that_of_the_whole_graph(trained, name):
     expected = saved.recipe().propagate(whole, saved.settings, saved.weights).user
     users = saved.tables.users.encode(["new", "also", "idle"])
     np.testing.assert_allclose(saved.scorer.user[users], expected[users], atol=1e-5)
+
+
+def test_what_the_model_cannot_use_is_pointed_out(trained):
+    model = trained("shgcn")
+    (note,) = model.fold_in(pairs("u1 i100", "u2 i100", "new i100")).notes
+    assert note.endswith("move no score: 2")
+    assert "'mistyped'" in model.share_with("u1", "mistyped").attrs["notes"][0]
+    assert not model.share_with("u1", "i7").attrs
+    lists = model.recommend(candidates=pairs("u1 mistyped", "u1 i7"), exclude_seen=False)
+    assert lists[["item", "fallback"]].to_numpy().tolist() == [["i7", False], ["mistyped", True]]

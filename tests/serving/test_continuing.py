@@ -17,8 +17,23 @@ def test_a_few_new_rows_keep_the_choices_and_train_briefly(trained, name):
     before = trained(name)
     after = continued(before, frame("user item rating", "u0 novelty 4", "u1 novelty 3"))
     assert after.report["epochs"] <= max(before.report["epochs"] // 10, 1)
-    for setting in before.settings.keys() - {"epochs", "batch_size", "patience"}:
+    for setting in before.settings.keys() - {"epochs", "batch_size", "patience", "lr"}:
         assert after.settings[setting] == before.settings[setting]
+    slower = 10 * 2 / len(before.saved.tables.interactions) if name == "graphrec" else 1
+    assert after.settings.get("lr", 0) == pytest.approx(before.settings.get("lr", 0) * slower)
+
+
+def test_many_small_updates_do_not_overfit():
+    rows = synthetic.reviews(300, 150, topics=1)["interactions"].drop_duplicates(["user", "item"])
+    rows = rows.sample(frac=1, random_state=0)
+    model, test = (
+        sr.fit("graphrec", sr.SocialData.from_tables(rows[600:]), verbose=False),
+        rows[:500],
+    )
+    before = model.evaluate(test)["rmse"]
+    for start in range(500, 600, 5):
+        model = continued(model, rows[start : start + 5])
+    assert model.evaluate(test)["rmse"] < 1.01 * before
 
 
 def test_only_rows_that_the_model_has_not_met_are_held_out(trained, shop):

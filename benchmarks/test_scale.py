@@ -1,5 +1,6 @@
 """Reading, one epoch and saving, on synthetic data with hubs. Draws docs/scale.svg."""
 
+import os
 from pathlib import Path
 
 import pyarrow as pa
@@ -59,6 +60,7 @@ def test_the_cost_of_checkpoints(benchmark, report, users, tmp_path, monkeypatch
     def timed(checkpoint, state, save=Checkpoint.save):
         saves.append(seconds(lambda: save(checkpoint, state)))
 
+    os.sync()  # Else a save waits for the disk to take what earlier benchmarks wrote.
     monkeypatch.setattr(Checkpoint, "save", timed)
     arguments = {"out": tmp_path / "model", "refit": False, "verbose": False}
     run = benchmark.pedantic(sr.fit, ("shgcn", data), arguments).report["seconds"]

@@ -13,6 +13,7 @@ from frames import frame
 import pyg_socialrec as sr
 from pyg_socialrec import nn, ops
 from pyg_socialrec.tables import assemble
+from pyg_socialrec.training.optimizer import Optimizer
 
 both_graphs = pytest.mark.parametrize("graph", ["whole", "batched"])
 
@@ -64,6 +65,18 @@ def test_the_forms_for_a_gpu_give_the_kernels_step(mixed, name, graph, monkeypat
         monkeypatch.setattr(module, "is_at_hand", lambda _: False)
     found = step_outcome(trainer_of(name, tables, **settings), 200)
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
+
+
+@every_neural_model
+def test_a_step_on_a_part_reads_no_value(mixed, name):
+    """Tensors on the meta device have none, so whatever would wait for a GPU fails there."""
+    objective, edges = trainer_of(name, mixed(name), graph="batched").objective, torch.arange(50)
+    part = objective.graph(*objective.rows.edge_index()[:, edges], 0, edges).to("meta")
+    model = objective.model.to("meta")
+    out = [model.predict_hidden(part, edges.to("meta"))] if "graphrec" in name else model(part)
+    sum(x.sum() for x in out).backward()
+    assert any(p.grad.is_sparse for p in model.parameters())
+    Optimizer(model, lambda _: 0.1).step()
 
 
 @needs_cuda

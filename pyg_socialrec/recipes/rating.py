@@ -17,6 +17,7 @@ from ..scoring import NetworkScorer
 from ..settings import Settings
 from ..training.objective import Batch, Loss
 from ..training.parts import Reach
+from ..training.propagation import in_one_pass
 from .graph_objective import GraphObjective, shuffled_together
 
 MOST_LEVELS = 21
@@ -98,9 +99,8 @@ class RatingObjective(GraphObjective):
         rating = self.rating.index_select(0, edges)
 
         def loss() -> Tensor:
-            total = (
-                self.model.predict_hidden(graph, hidden) - rating
-            ).square().mean() / self.variance
+            error = self.model.predict_hidden(graph, hidden) - rating
+            total = error.square().mean() / self.variance
             for name, nodes, degree in penalised:
                 squares = tables[name](graph[name]).square().sum(1).index_select(0, nodes)
                 total = total + self.settings["l2"] * (squares / degree).mean()
@@ -108,12 +108,10 @@ class RatingObjective(GraphObjective):
 
         return loss
 
-    @torch.no_grad()
     def scorer(self) -> DecoderScorer:
-        sides = zip(
-            self.vectors(self.model.encode), self.model.encode(self._strangers()), strict=True
-        )
-        user, item = (np.concatenate([known, stranger.cpu()]) for known, stranger in sides)
+        encode = self.model.encode
+        sides = zip(self.vectors(encode), in_one_pass(encode, self._strangers()), strict=True)
+        user, item = map(np.concatenate, sides)
         scale = torch.stack(self.rating.aminmax()).cpu().numpy()
         return DecoderScorer(scale, user, item, self.model)
 

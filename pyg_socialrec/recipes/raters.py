@@ -1,20 +1,17 @@
 """The models that decode a rating: GraphRec, and its default form."""
 
-import operator
-from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from ..data import SocialData
 from ..nn import GraphRec, GraphRecPlus
 from ..schema import INTERACTS
 from ..settings import BY_SIZE, Settings
 from ..tables import Tables
-from ..training.cuda import Replayed
 from ..training.objective import Objective
 from ..training.parts import Part
 from ..training.run import Run
@@ -133,15 +130,11 @@ def _warm_up(model: GraphRecPlus, data: SocialData) -> None:
     (user, item), rating = model.encode_statistics(data, edges), rating[edges]
     head = [*model.rating_mlp.parameters(), *model.from_reactions.parameters()]
     lr, decay = rating.new_zeros(()), _WARM_UP_DECAY / max(steps, 100)
-    optimizer = torch.optim.AdamW(head, lr, weight_decay=decay, fused=True, capturable=lr.is_cuda)
-
-    def descend(rows: Tensor, _seed: int | Tensor) -> None:
+    optimizer = torch.optim.AdamW(head, lr, weight_decay=decay, fused=True)
+    for step in range(steps):
+        lr.fill_(_WARM_UP_LR * (1 - step / steps))
+        rows = torch.randint(len(rating), (batch,), device=rating.device)
         error = model.decode(user.index_select(0, rows), item.index_select(0, rows)) - rating[rows]
         (error / model.statistics.rating_scale[1]).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
-
-    take: Callable[..., None] = Replayed() if lr.is_cuda else operator.call
-    for step in range(steps):
-        lr.fill_(_WARM_UP_LR * (1 - step / steps))
-        take(descend, torch.randint(len(rating), (batch,), device=rating.device), 0)
